@@ -1,0 +1,3 @@
+//! The `carmine` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! PTX to LLVM IR.

@@ -1,0 +1,1 @@
+//! Finds PTX in containers.

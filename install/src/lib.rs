@@ -1,0 +1,1 @@
+//! Where Carmine's files are.

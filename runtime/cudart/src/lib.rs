@@ -1,0 +1,1 @@
+//! libcudart on libcuda.

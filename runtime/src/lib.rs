@@ -1,0 +1,1 @@
+//! libcuda on HIP.
