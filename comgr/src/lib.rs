@@ -1,1 +1,216 @@
-//! A safe wrapper of AMD's code object manager.
+//! A safe wrapper of comgr, AMD's code object manager: generates code, assembles, links and disassembles.
+//!
+//! comgr holds a process-wide lock during each step, so parallel work needs several processes.
+
+mod action;
+mod clang;
+mod disassembler;
+mod ffi;
+
+use std::ffi::NulError;
+use std::io;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use install::Install;
+use targets::TargetId;
+
+pub use clang::Clang;
+pub use disassembler::{Disassembler, Instruction};
+use ffi::{Action, Api};
+
+/// The LLVM inside the pinned comgr. Targets with a higher `min_llvm` go through an installed [`Clang`].
+pub const PINNED_LLVM: u32 = 19;
+
+/// Why a step gave no output.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The pinned ROCm is not in place.
+    #[error(transparent)]
+    Install(#[from] install::Error),
+    /// The library does not load.
+    #[error("cannot load comgr: {0}")]
+    Load(String),
+    /// LLVM refused the input.
+    #[error("{step} failed:\n{log}")]
+    Failed {
+        /// What was being done.
+        step: &'static str,
+        /// LLVM's messages.
+        log: String,
+    },
+    /// A call into the library failed with no message.
+    #[error("comgr returned status {0}")]
+    Status(i32),
+    /// An option cannot be passed as a C string.
+    #[error(transparent)]
+    Nul(#[from] NulError),
+    /// Neither the pinned comgr nor anything installed knows the target.
+    #[error(
+        "{0} needs LLVM {llvm} and Carmine brings LLVM {PINNED_LLVM}: install clang {llvm} or newer \
+         on PATH, or name one in CARMINE_CLANG",
+        llvm = .0.min_llvm
+    )]
+    NeedsClang(TargetId),
+    /// The pinned comgr cannot decode the target.
+    #[error("{0} cannot be disassembled: it is newer than Carmine's LLVM {PINNED_LLVM}")]
+    NoDisassembler(TargetId),
+    /// The installed clang did not run.
+    #[error("cannot run {}: {cause}", path.display())]
+    Clang {
+        /// The program.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+}
+
+impl Error {
+    fn failed(step: &'static str, log: &[u8]) -> Error {
+        Error::Failed { step, log: String::from_utf8_lossy(log).trim_end().into() }
+    }
+}
+
+/// What remains to be done to bitcode before code generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prepare {
+    /// Nothing: it is complete and optimised.
+    Nothing,
+    /// Link what it uses of ROCm's device bitcode (ocml, ockl and their settings), then optimise.
+    LinkDeviceLibraries,
+}
+
+/// The pinned comgr and its device bitcode.
+pub struct Comgr {
+    api: &'static Api,
+    version: (usize, usize),
+    bitcode: PathBuf,
+    clang: OnceLock<Clang>,
+}
+
+impl Comgr {
+    /// Loads the comgr of this copy of Carmine. It stays loaded, so open it once.
+    pub fn open() -> Result<Comgr, Error> {
+        let install = Install::locate()?;
+        let (api, version) = Api::open(&install.pinned("libamd_comgr.so.2")?)?;
+        Ok(Comgr {
+            api,
+            version,
+            bitcode: install.pinned("amdgcn/bitcode")?,
+            clang: OnceLock::new(),
+        })
+    }
+
+    /// The library's major and minor version.
+    pub fn version(&self) -> (usize, usize) {
+        self.version
+    }
+
+    /// Compiles LLVM bitcode to a relocatable object.
+    pub fn compile(
+        &self,
+        bitcode: &[u8],
+        target: TargetId,
+        prepare: Prepare,
+    ) -> Result<Vec<u8>, Error> {
+        self.translate(
+            Action::BitcodeToRelocatable,
+            target,
+            &self.options(target, prepare),
+            bitcode,
+        )
+    }
+
+    /// Compiles LLVM bitcode to assembly text.
+    pub fn compile_to_assembly(
+        &self,
+        bitcode: &[u8],
+        target: TargetId,
+        prepare: Prepare,
+    ) -> Result<Vec<u8>, Error> {
+        self.translate(Action::BitcodeToAssembly, target, &self.options(target, prepare), bitcode)
+    }
+
+    /// Assembles text to a relocatable object. Errors call the text `input0.s`.
+    pub fn assemble(&self, text: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
+        // comgr takes no empty input.
+        self.translate(Action::Assemble, target, &[version_option(target)], &[text, b"\n"].concat())
+    }
+
+    /// Links relocatable objects to a loadable code object. An undefined symbol is an error.
+    pub fn link(&self, objects: &[impl AsRef<[u8]>], target: TargetId) -> Result<Vec<u8>, Error> {
+        // The linker copies the target from its inputs, so any name that comgr knows will do.
+        let known =
+            if target.min_llvm > PINNED_LLVM { (&targets::PROCESSORS[0]).into() } else { target };
+        let objects: Vec<&[u8]> = objects.iter().map(AsRef::as_ref).collect();
+        action::run(
+            self.api,
+            Action::LinkExecutable,
+            known,
+            &["-Wl,--no-undefined".into()],
+            &objects,
+        )
+    }
+
+    /// A decoder of the target's machine code.
+    pub fn disassembler(&self, target: TargetId) -> Result<Disassembler, Error> {
+        if target.min_llvm > PINNED_LLVM {
+            return Err(Error::NoDisassembler(target));
+        }
+        Disassembler::new(self.api, target)
+    }
+
+    fn translate(
+        &self,
+        action: Action,
+        target: TargetId,
+        options: &[String],
+        input: &[u8],
+    ) -> Result<Vec<u8>, Error> {
+        if target.min_llvm <= PINNED_LLVM {
+            return action::run(self.api, action, target, options, &[input]);
+        }
+        let clang = match self.clang.get() {
+            Some(clang) => clang,
+            None => {
+                let found = Clang::for_target(target)?;
+                self.clang.get_or_init(|| found)
+            }
+        };
+        clang.run(action, target, options, input)
+    }
+
+    fn options(&self, target: TargetId, prepare: Prepare) -> Vec<String> {
+        let mut options = vec!["-O3".into(), version_option(target)];
+        let mut front_end = |option: String| options.extend(["-Xclang".into(), option]);
+        match prepare {
+            Prepare::Nothing => front_end("-disable-llvm-passes".into()),
+            Prepare::LinkDeviceLibraries => {
+                for library in device_libraries(target) {
+                    front_end("-mlink-builtin-bitcode".into());
+                    front_end(format!("{}/{library}.bc", self.bitcode.display()));
+                }
+            }
+        }
+        options
+    }
+}
+
+fn version_option(target: TargetId) -> String {
+    format!("-mcode-object-version={}", target.code_object_version())
+}
+
+/// The libraries, then the settings that they read: IEEE behaviour throughout.
+fn device_libraries(target: TargetId) -> [String; 9] {
+    [
+        "ocml".into(),
+        "ockl".into(),
+        "oclc_daz_opt_off".into(),
+        "oclc_finite_only_off".into(),
+        "oclc_unsafe_math_off".into(),
+        "oclc_correctly_rounded_sqrt_on".into(),
+        format!("oclc_wavefrontsize64_{}", if target.wave_size() == 64 { "on" } else { "off" }),
+        format!("oclc_isa_version_{}", target.name.trim_start_matches("gfx")),
+        format!("oclc_abi_version_{}00", target.code_object_version()),
+    ]
+}
