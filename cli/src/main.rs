@@ -1,3 +1,34 @@
 //! The `carmine` command.
+#![allow(clippy::print_stderr, reason = "a command-line program")]
 
-fn main() {}
+mod list_targets;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs NVIDIA PTX on AMD GPUs.
+#[derive(Parser)]
+#[command(name = "carmine", version)]
+enum Command {
+    /// List the GPUs that Carmine compiles for.
+    Targets,
+}
+
+/// Exit status 1 is bad or unsupported input. clap exits with 2 for bad usage.
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Targets => list_targets::run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let cause = error.downcast_ref::<io::Error>().map(io::Error::kind);
+            if cause != Some(io::ErrorKind::BrokenPipe) {
+                eprintln!("error: {error:#}");
+            }
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! `carmine targets`.
+
+use std::io::{self, Write};
+
+use targets::{MatrixUnit, PROCESSORS, Processor};
+
+pub fn run() -> anyhow::Result<()> {
+    let mut out = io::stdout().lock();
+    let mut line = |[name, family, wave, lds, matrix, generic, notes]: [&str; 7]| {
+        let text = format!("{name:16} {family:9} {wave:5} {lds:8} {matrix:7} {generic:16} {notes}");
+        writeln!(out, "{}", text.trim_end())
+    };
+    line(["target", "family", "wave", "LDS", "matrix", "generic target", "notes"])?;
+    for processor in PROCESSORS {
+        line([
+            processor.name,
+            processor.family.name(),
+            &processor.wave_size().to_string(),
+            &format!("{} KiB", processor.lds_bytes >> 10),
+            match processor.matrix {
+                None => "-",
+                Some(MatrixUnit::WmmaRdna3 | MatrixUnit::WmmaRdna4) => "WMMA",
+                Some(_) => "MFMA",
+            },
+            processor.generic.unwrap_or("-"),
+            &notes(processor),
+        ])?;
+    }
+    Ok(())
+}
+
+fn notes(processor: &Processor) -> String {
+    let clang = format!("needs clang {}", processor.min_llvm);
+    let notes = [
+        (processor.has_sramecc, "sramecc"),
+        (processor.has_xnack, "xnack"),
+        (processor.fine_grained_memory, "fine-grained memory"),
+        (processor.hmm, "HMM"),
+        (!processor.textures, "no textures"),
+        (processor.min_llvm > comgr::PINNED_LLVM, &clang),
+    ];
+    notes
+        .iter()
+        .filter(|(applies, _)| *applies)
+        .map(|&(_, note)| note)
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -1,0 +1,129 @@
+//! Makes real PTX from pinned packages, one folder of `.ptx` files for each source.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::process;
+use crate::toolchain::{self, Venv};
+
+const CANDLE_VERSION: &str = "0.11.1";
+/// The files of candle that the tests compile.
+const CANDLE_CORE: [&str; 3] = ["unary", "binary", "reduce"];
+const CANDLE_REST: [&str; 8] =
+    ["affine", "cast", "conv", "fill", "indexing", "quantized", "sort", "ternary"];
+
+const TRITON: Venv = Venv::new("triton", &["triton==3.9.0"]);
+const NUMBA: Venv = Venv::new("numba", &["numba==0.68.1", "numba-cuda[cu12]==0.30.4"]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Source {
+    /// candle's unary, binary and reduce kernels, through nvcc.
+    CandleCore,
+    /// candle's other kernels, through nvcc.
+    Candle,
+    /// candle's unary, binary and reduce kernels, through clang.
+    Clang,
+    /// CUB's and Thrust's device-wide algorithms.
+    Cub,
+    /// Kernels of ours, through Triton.
+    Triton,
+    /// Kernels of ours, through Numba.
+    Numba,
+    /// The PTX in llama.cpp's CUDA library.
+    Llama,
+}
+
+impl Source {
+    /// Makes it if need be, and gives its folder.
+    pub fn make(self) -> Result<PathBuf> {
+        match self {
+            Source::CandleCore => candle("candle-core", &CANDLE_CORE),
+            Source::Candle => candle("candle", &CANDLE_REST),
+            Source::Clang => clang(),
+            Source::Cub => cub(),
+            Source::Triton => python("triton", &TRITON),
+            Source::Numba => python("numba", &NUMBA),
+            Source::Llama => llama(),
+        }
+    }
+}
+
+fn ensure(name: &str, recipe: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    toolchain::ensure(&format!("corpus/{name}"), recipe, |folder| {
+        fs::create_dir(folder)?;
+        fill(folder)
+    })
+}
+
+fn own_source(name: &str) -> PathBuf {
+    install::checkout().join("xtask/corpus").join(name)
+}
+
+fn nvcc(source: &Path, ptx: &Path) -> Result<()> {
+    let mut nvcc = Command::new(toolchain::CUDA_12.ensure()?.join("bin/nvcc"));
+    nvcc.args(["-ptx", "-arch=sm_86", "-O3", "-std=c++17", "--expt-relaxed-constexpr", "-w"]);
+    process::run(nvcc.arg(source).arg("-o").arg(ptx))
+}
+
+fn candle_file(name: &str) -> Result<PathBuf> {
+    Ok(toolchain::crate_source("candle-kernels", CANDLE_VERSION)?.join(format!("src/{name}.cu")))
+}
+
+fn candle(name: &str, files: &[&str]) -> Result<PathBuf> {
+    ensure(name, &format!("{CANDLE_VERSION} {files:?}"), |folder| {
+        files
+            .iter()
+            .try_for_each(|file| nvcc(&candle_file(file)?, &folder.join(format!("{file}.ptx"))))
+    })
+}
+
+fn clang() -> Result<PathBuf> {
+    ensure("clang", CANDLE_VERSION, |folder| {
+        let clang = toolchain::on_path("clang-22").context("install clang-22")?;
+        let cuda = toolchain::CUDA_12.ensure()?.join("targets/x86_64-linux");
+        CANDLE_CORE.iter().try_for_each(|file| {
+            let mut command = Command::new(&clang);
+            command.args([
+                "--cuda-device-only",
+                "--cuda-gpu-arch=sm_86",
+                "-S",
+                "-O3",
+                "-std=c++17",
+                "-w",
+            ]);
+            command.arg(format!("--cuda-path={}", cuda.display()));
+            // clang's CUDA prelude includes one header of cuRAND, which these kernels do not use.
+            fs::write(folder.join("curand_mtgp32_kernel.h"), "")?;
+            command.arg("-I").arg(folder).arg(candle_file(file)?);
+            process::run(command.arg("-o").arg(folder.join(format!("{file}.ptx"))))
+        })
+    })
+}
+
+fn cub() -> Result<PathBuf> {
+    let source = own_source("cub.cu");
+    ensure("cub", &fs::read_to_string(&source)?, |folder| nvcc(&source, &folder.join("cub.ptx")))
+}
+
+fn python(name: &str, venv: &Venv) -> Result<PathBuf> {
+    let script = own_source(&format!("{name}_kernels.py"));
+    ensure(name, &fs::read_to_string(&script)?, |folder| {
+        let mut python = Command::new(venv.ensure()?.join("bin/python"));
+        process::run(python.arg(&script).arg(folder).env("TRITON_CACHE_DIR", folder.join("cache")))
+    })
+}
+
+fn llama() -> Result<PathBuf> {
+    ensure("llama", "7880", |folder| {
+        let library = fs::read(toolchain::LLAMA_CPP.ensure()?.join("lib/libggml-cuda.so"))?;
+        for (index, module) in fatbin::modules(&library)?.iter().enumerate() {
+            if let Some(choice) = module.choices(86).first() {
+                fs::write(folder.join(format!("{index:03}.ptx")), choice.unpack()?.concat())?;
+            }
+        }
+        Ok(())
+    })
+}
