@@ -1,0 +1,427 @@
+//! Resolves operands and checks them against the rules of an instruction's forms.
+
+use super::{Binding, Checker, Global};
+use crate::isa::{Decoded, Form, OperandRule, Shape, Special};
+use crate::syntax::{self, OperandKind};
+use crate::tree::*;
+use crate::{Span, Type};
+
+type Checked<T> = Result<T, Problem>;
+
+/// What a name, with its `.x` if it has one, stands for as a value.
+enum Named {
+    /// Consecutive registers: one, or the elements of a vector.
+    Registers(Reg, u32),
+    Special(Special, bool),
+    Variable(Symbol),
+    Function(FunctionId),
+}
+
+fn axis(component: &str) -> Option<u8> {
+    ["x", "y", "z", "w", "r", "g", "b", "a"]
+        .iter()
+        .position(|known| *known == component)
+        .map(|at| at as u8 % 4)
+}
+
+fn split_suffix(word: &str) -> (&str, Option<&str>) {
+    // Names are short, and a plain scan beats a searcher's set-up.
+    match word.bytes().position(|byte| byte == b'.') {
+        Some(dot) => (&word[..dot], Some(&word[dot + 1..])),
+        None => (word, None),
+    }
+}
+
+impl Checker<'_, '_> {
+    fn named(&mut self, span: Span) -> Checked<Named> {
+        let (name, component) = split_suffix(self.slice(span));
+        let no_component = || {
+            Problem::invalid(
+                span,
+                format!("`{name}` has no element `.{}`", component.unwrap_or("")),
+            )
+        };
+        let axis =
+            component.map(|component| axis(component).ok_or_else(no_component)).transpose()?;
+        Ok(match (self.lookup(name), axis) {
+            (Some((Binding::Registers(family), number)), _) => {
+                let (family, registers) = (&mut self.families[family], &mut self.code.registers);
+                let first = *family.first_of.entry(number).or_insert_with(|| {
+                    registers.extend(std::iter::repeat_n(family.ty, family.lanes as usize));
+                    Reg(registers.len() as u32 - family.lanes)
+                });
+                match axis.map(u32::from) {
+                    None => Named::Registers(first, family.lanes),
+                    Some(axis) if family.lanes > axis.max(1) => {
+                        Named::Registers(Reg(first.0 + axis), 1)
+                    }
+                    Some(_) => return Err(no_component()),
+                }
+            }
+            (Some(_), Some(_)) => return Err(no_component()),
+            (Some((Binding::Variables(first), number)), _) => {
+                Named::Variable(Symbol::Local(LocalId(first.0 + number)))
+            }
+            (Some((Binding::Global(Global::Variable(id)), _)), _) => {
+                Named::Variable(Symbol::Global(id))
+            }
+            (Some((Binding::Global(Global::Function(id)), _)), _) => Named::Function(id),
+            (Some(_), _) => {
+                return Err(Problem::invalid(span, format!("the label `{name}` is not a value")));
+            }
+            (None, _) => match Special::find(name, axis.unwrap_or(0)) {
+                Some(Ok(special)) if axis.is_some() && !special.is_vector() => {
+                    return Err(no_component());
+                }
+                Some(Ok(special)) => Named::Special(special, special.is_vector() && axis.is_none()),
+                Some(Err(feature)) => {
+                    let message =
+                        format!("`{name}` is not supported: Carmine does not translate {feature}");
+                    return Err(Problem::unsupported(span, message));
+                }
+                None if name.starts_with('%') => {
+                    return Err(Problem::invalid(span, format!("undeclared register `{name}`")));
+                }
+                None => {
+                    return Err(Problem::invalid(
+                        span,
+                        format!("undeclared register or variable `{name}`"),
+                    ));
+                }
+            },
+        })
+    }
+
+    fn mismatch(&self, span: Span, wanted: &str) -> Problem {
+        Problem::invalid(span, format!("expected {wanted}, found `{}`", self.slice(span)))
+    }
+
+    fn fit(&self, register: Reg, span: Span, ty: Type, may_be_wider: bool) -> Checked<Reg> {
+        let declared = self.code.registers[register.index()];
+        let is_real = |ty| matches!(ty, Type::F32 | Type::F64);
+        let kinds_clash =
+            is_real(declared) && ty.is_integer() || declared.is_integer() && is_real(ty);
+        let is_wider =
+            may_be_wider && declared.bits() > ty.bits() && !(declared.is_float() && ty.is_float());
+        if !kinds_clash && (declared.bits() == ty.bits() || is_wider) {
+            return Ok(register);
+        }
+        let (name, declared, ty) = (self.slice(span), declared.name(), ty.name());
+        Err(Problem::invalid(
+            span,
+            format!("`{name}` is a `.{declared}` register, but this operand is `.{ty}`"),
+        ))
+    }
+
+    pub(super) fn register(&mut self, span: Span, ty: Type, may_be_wider: bool) -> Checked<Reg> {
+        let register = self.any_register(span)?;
+        self.fit(register, span, ty, may_be_wider)
+    }
+
+    pub(super) fn any_register(&mut self, span: Span) -> Checked<Reg> {
+        match self.named(span)? {
+            Named::Registers(register, 1) => Ok(register),
+            _ => Err(self.mismatch(span, "a scalar register")),
+        }
+    }
+
+    /// A register of any type or a `.param` variable, as calls pass them.
+    pub(super) fn whole(&mut self, span: Span, is_written: bool) -> Checked<Operand> {
+        let (ty, value) = match self.named(span)? {
+            Named::Registers(first, 1) => {
+                (self.code.registers[first.index()], Value::Register(first))
+            }
+            Named::Registers(first, lanes) => {
+                (self.code.registers[first.index()], registers(first, lanes))
+            }
+            Named::Variable(Symbol::Local(id))
+                if self.code.variables[id.index()].space == crate::Space::Param =>
+            {
+                (Type::B8, Value::Aggregate(id))
+            }
+            _ => return Err(self.mismatch(span, "a register or a `.param` variable")),
+        };
+        Ok(Operand { ty, is_written, value })
+    }
+
+    fn address(&mut self, base: Option<Span>, offset: i64) -> Checked<Address> {
+        let base = match base {
+            None => Base::Zero,
+            Some(span) => match self.named(span)? {
+                Named::Registers(register, 1)
+                    if self.code.registers[register.index()] != Type::Pred =>
+                {
+                    Base::Register(register)
+                }
+                Named::Variable(symbol) => Base::Variable(symbol),
+                _ => return Err(self.mismatch(span, "a register or a variable")),
+            },
+        };
+        Ok(Address { base, index: None, offset })
+    }
+
+    fn element_address(
+        &mut self,
+        array: Span,
+        (index, offset): (Option<Span>, i64),
+    ) -> Checked<Address> {
+        let Named::Variable(symbol) = self.named(array)? else {
+            return Err(self.mismatch(array, "an array"));
+        };
+        let stride = match symbol {
+            Symbol::Local(id) => self.code.variables[id.index()].stride,
+            Symbol::Global(id) => self.outside.variables[id.index()].stride,
+        };
+        let index = index
+            .map(|index| self.any_register(index))
+            .transpose()?
+            .map(|index| (index, stride as u32));
+        Ok(Address {
+            base: Base::Variable(symbol),
+            index,
+            offset: offset.wrapping_mul(stride as i64),
+        })
+    }
+
+    pub(super) fn scalar(
+        &mut self,
+        operand: &syntax::Operand,
+        ty: Type,
+        is_written: bool,
+        may_be_wider: bool,
+    ) -> Checked<Value> {
+        let span = operand.span;
+        let holds_address = !ty.is_float() && ty.bits() >= 16;
+        let address_of = |symbol, offset| {
+            Value::AddressOf(Address { base: Base::Variable(symbol), index: None, offset })
+        };
+        Ok(match (&operand.kind, is_written) {
+            (OperandKind::Name, _) => match (self.named(span)?, is_written) {
+                (Named::Registers(register, 1), _) => {
+                    Value::Register(self.fit(register, span, ty, may_be_wider)?)
+                }
+                (_, true) => return Err(self.mismatch(span, "a register to write")),
+                (Named::Special(special, false), _) if ty != Type::Pred => Value::Special(special),
+                (Named::Variable(symbol), _) if holds_address => address_of(symbol, 0),
+                (Named::Function(function), _) if holds_address => Value::Function(function),
+                _ => return Err(self.mismatch(span, &format!("a `.{}` value", ty.name()))),
+            },
+            (OperandKind::Vector(elements), _) if elements.len() == 1 => {
+                self.scalar(&elements[0], ty, is_written, may_be_wider)?
+            }
+            (OperandKind::Sink, _) => Value::Absent,
+            (_, true) => return Err(self.mismatch(span, "a register to write")),
+            (OperandKind::Constant(constant), _) => {
+                Value::Immediate(constant.encode(ty).map_err(|why| Problem::invalid(span, why))?)
+            }
+            (OperandKind::Not(name), _) if ty == Type::Pred => {
+                Value::Not(self.register(*name, ty, false)?)
+            }
+            (OperandKind::Sum(name, offset), _) if holds_address => match self.named(*name)? {
+                Named::Variable(symbol) => address_of(symbol, *offset),
+                _ => Value::Sum(self.register(*name, ty, may_be_wider)?, *offset),
+            },
+            (OperandKind::Indexed(array, place), _) if holds_address => {
+                Value::AddressOf(self.element_address(*array, **place)?)
+            }
+            _ => return Err(self.mismatch(span, &format!("a `.{}` value", ty.name()))),
+        })
+    }
+
+    /// The number of elements, if the operand is a vector in either notation.
+    fn vector_length(&mut self, operand: &syntax::Operand) -> Checked<Option<usize>> {
+        Ok(match &operand.kind {
+            OperandKind::Vector(elements) => Some(elements.len()),
+            OperandKind::Name => match self.named(operand.span)? {
+                Named::Registers(_, lanes @ 2..) => Some(lanes as usize),
+                Named::Special(_, true) => Some(4),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
+    fn vector(
+        &mut self,
+        operand: &syntax::Operand,
+        ty: Type,
+        rule: &OperandRule,
+    ) -> Checked<Value> {
+        let span = operand.span;
+        if let OperandKind::Vector(elements) = &operand.kind {
+            let elements = elements
+                .iter()
+                .map(|element| self.scalar(element, ty, rule.is_written, rule.may_be_wider));
+            return Ok(Value::Vector(elements.collect::<Checked<_>>()?));
+        }
+        match self.named(span)? {
+            Named::Registers(first, lanes) => {
+                Ok(registers(self.fit(first, span, ty, rule.may_be_wider)?, lanes))
+            }
+            Named::Special(..) if !rule.is_written => {
+                let axes = (0..4).filter_map(|axis| Special::find(self.slice(span), axis)?.ok());
+                Ok(Value::Vector(axes.map(Value::Special).collect()))
+            }
+            _ => Err(self.mismatch(span, "a vector")),
+        }
+    }
+
+    fn selectable(
+        &mut self,
+        operand: &syntax::Operand,
+        ty: Type,
+        is_written: bool,
+    ) -> Checked<Value> {
+        let (span, negated) = match operand.kind {
+            OperandKind::Name => (operand.span, false),
+            OperandKind::Minus(name) if !is_written => (name, true),
+            _ => return self.scalar(operand, ty, is_written, false),
+        };
+        let mut selector = Selector { negated, ..Selector::default() };
+        let mut name = span;
+        if let Some((register, suffix)) = self.slice(span).rsplit_once('.')
+            && let [kind @ (b'b' | b'h'), digits @ ..] = suffix.as_bytes()
+            && !digits.is_empty()
+        {
+            selector.bits = if *kind == b'b' { 8 } else { 16 };
+            let parts = 64 / selector.bits;
+            if digits.len() > usize::from(parts / 2)
+                || digits.iter().any(|digit| !(b'0'..b'0' + parts).contains(digit))
+            {
+                return Err(Problem::invalid(span, format!("`.{suffix}` is not a selector")));
+            }
+            selector.count = digits.len() as u8;
+            for (part, digit) in selector.parts.iter_mut().zip(digits.iter().rev()) {
+                *part = digit - b'0';
+            }
+            name.end = name.start + register.len() as u32;
+        }
+        Ok(Value::Selected(self.register(name, ty, false)?, selector))
+    }
+
+    fn operand(
+        &mut self,
+        operand: &syntax::Operand,
+        rule: &OperandRule,
+        decoded: &Decoded,
+        out: &mut Vec<Operand>,
+    ) -> Checked<()> {
+        let (span, is_written) = (operand.span, rule.is_written);
+        let mut ty = rule.type_in(&decoded.types);
+        let value = match (rule.shape, &operand.kind) {
+            (Shape::Scalar, _) => self.scalar(operand, ty, is_written, rule.may_be_wider)?,
+            (Shape::Paired, kind) => {
+                let (first, second) = if let OperandKind::Pair(pair) = kind {
+                    (&pair[0], Some(&pair[1]))
+                } else {
+                    (operand, None)
+                };
+                out.push(Operand { ty, is_written, value: self.scalar(first, ty, true, false)? });
+                ty = Type::Pred;
+                second.map_or(Ok(Value::Absent), |second| self.scalar(second, ty, true, false))?
+            }
+            (Shape::Vector, _) => {
+                match decoded.modifiers.iter().find_map(|modifier| modifier.vector_length()) {
+                    None | Some(1) => self.scalar(operand, ty, is_written, rule.may_be_wider)?,
+                    Some(length) if self.vector_length(operand)? == Some(length) => {
+                        self.vector(operand, ty, rule)?
+                    }
+                    Some(length) => {
+                        return Err(self.mismatch(span, &format!("a vector of {length} elements")));
+                    }
+                }
+            }
+            (Shape::Packable, _) => match self.vector_length(operand)? {
+                None | Some(1) => self.scalar(operand, ty, is_written, false)?,
+                Some(length) => {
+                    let piece = Type::untyped(ty.bits() / length as u32)
+                        .filter(|_| matches!(length, 2 | 4));
+                    ty = piece.ok_or_else(|| {
+                        self.mismatch(span, &format!("the pieces of a `.{}` value", ty.name()))
+                    })?;
+                    self.vector(operand, ty, rule)?
+                }
+            },
+            (Shape::Fragment, OperandKind::Vector(_) | OperandKind::Name) => {
+                self.vector(operand, ty, rule)?
+            }
+            (Shape::Selectable, _) => self.selectable(operand, ty, is_written)?,
+            (Shape::Memory, OperandKind::Memory(base, offset)) => {
+                Value::Memory(self.address(*base, *offset)?)
+            }
+            (Shape::Memory, OperandKind::Indexed(array, place)) => {
+                Value::Memory(self.element_address(*array, **place)?)
+            }
+            (Shape::Constant, OperandKind::Constant(_)) => {
+                self.scalar(operand, ty, false, false)?
+            }
+            (Shape::Label, OperandKind::Name) => match self.scopes.find(self.slice(span)) {
+                Some((Binding::BranchTargets(list), _)) => {
+                    Value::Labels(self.branch_targets[list].clone())
+                }
+                _ => Value::Labels([self.label(self.slice(span), span)?].into()),
+            },
+            (Shape::Fragment, _) => return Err(self.mismatch(span, "a vector")),
+            (Shape::Memory, _) => return Err(self.mismatch(span, "an address in brackets")),
+            (Shape::Constant, _) => return Err(self.mismatch(span, "an integer constant")),
+            (Shape::Label, _) => return Err(self.mismatch(span, "a label")),
+        };
+        out.push(Operand { ty, is_written, value });
+        Ok(())
+    }
+
+    fn operands_of_form(
+        &mut self,
+        form: &Form,
+        decoded: &Decoded,
+        written: &[syntax::Operand],
+    ) -> Checked<Vec<Operand>> {
+        let mut optional_given = written.len() - required(form);
+        let mut written = written.iter();
+        let mut operands = Vec::with_capacity(form.operands.len() + 1);
+        for rule in &form.operands {
+            let is_given = !rule.is_optional || optional_given > 0;
+            optional_given -= usize::from(rule.is_optional && is_given);
+            match is_given.then(|| written.next()).flatten() {
+                Some(operand) => self.operand(operand, rule, decoded, &mut operands)?,
+                None => operands.push(Operand {
+                    ty: rule.type_in(&decoded.types),
+                    is_written: false,
+                    value: Value::Absent,
+                }),
+            }
+        }
+        Ok(operands)
+    }
+
+    /// The operands under the first form that takes them.
+    pub(super) fn operands(
+        &mut self,
+        decoded: &Decoded,
+        span: Span,
+        written: &[syntax::Operand],
+    ) -> Checked<Vec<Operand>> {
+        let mut first_problem = None;
+        for form in &decoded.forms {
+            if (required(form)..=form.operands.len()).contains(&written.len()) {
+                match self.operands_of_form(form, decoded, written) {
+                    Ok(operands) => return Ok(operands),
+                    Err(problem) => drop(first_problem.get_or_insert(problem)),
+                }
+            }
+        }
+        Err(first_problem.unwrap_or_else(|| {
+            let (name, wanted, given) =
+                (self.slice(span), required(decoded.forms[0]), written.len());
+            Problem::invalid(span, format!("`{name}` takes {wanted} operands, not {given}"))
+        }))
+    }
+}
+
+fn required(form: &Form) -> usize {
+    form.operands.iter().filter(|rule| !rule.is_optional).count()
+}
+
+fn registers(first: Reg, lanes: u32) -> Value {
+    Value::Vector((first.0..first.0 + lanes).map(|number| Value::Register(Reg(number))).collect())
+}
