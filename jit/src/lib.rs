@@ -1,1 +1,53 @@
-//! The cache and the compile workers.
+//! The pool of compile workers and the disk cache, shared by the command and the runtime.
+//!
+//! Compiling happens in `carmine worker` processes: comgr holds a process-wide lock, and a crash
+//! in LLVM must not take the user's program with it. [`Pool`] runs [`Job`]s on them, and [`Jit`]
+//! puts a [`Cache`] in front of a pool for the one-kernel code objects that the runtime loads.
+
+mod batch;
+mod cache;
+mod kernel;
+mod pool;
+mod protocol;
+mod settings;
+mod version;
+mod worker;
+
+use std::time::Duration;
+
+pub use batch::parallel_map;
+pub use cache::{Cache, Key, Usage};
+pub use kernel::{Jit, Kernel};
+pub use pool::Pool;
+pub use protocol::{Emit, Job, KernelFacts, KernelReport, Linkage, Options, Output, serve};
+use ptx_parser::Diagnostic;
+use serde::{Deserialize, Serialize};
+
+/// Why there is no code.
+#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
+pub enum Error {
+    /// The PTX is invalid, or uses something that cannot be translated.
+    #[error(transparent)]
+    Ptx(#[from] Diagnostic),
+    /// The kernel needs functions or variables that nothing defines.
+    #[error("undefined symbol: {}", .0.join(", "))]
+    Undefined(Vec<String>),
+    /// Code generation or linking refused the translated code.
+    #[error("{0}")]
+    Backend(String),
+    /// The worker died.
+    #[error("the compiler crashed: {0}")]
+    Crashed(String),
+    /// The worker was stopped for taking too long.
+    #[error("the compiler took more than {} s; CARMINE_COMPILE_TIMEOUT sets this limit", .0.as_secs())]
+    TimedOut(Duration),
+    /// A file of Carmine's or a setting is wrong, so nothing can be compiled.
+    #[error("{0}")]
+    Setup(String),
+}
+
+impl From<install::Error> for Error {
+    fn from(error: install::Error) -> Self {
+        Self::Setup(error.to_string())
+    }
+}

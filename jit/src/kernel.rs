@@ -1,0 +1,67 @@
+//! One kernel at a time, through the cache: what the runtime loads and `precompile` prepares.
+
+use std::num::NonZeroUsize;
+use std::time::Instant;
+
+use ptx_parser::Program;
+use targets::TargetId;
+
+use crate::{Cache, Emit, Error, Job, Key, Linkage, Options, Pool, version};
+
+/// A code object with one kernel, in [`Linkage::Patched`] form.
+#[derive(Debug)]
+pub struct Kernel {
+    /// The code object.
+    pub code: Vec<u8>,
+    /// Whether it came from the cache.
+    pub cached: bool,
+}
+
+/// A pool behind a cache.
+pub struct Jit {
+    pool: Pool,
+    cache: Option<Cache>,
+    compiler: blake3::Hash,
+}
+
+impl Jit {
+    /// The pool and the cache that the settings describe. Starts no worker.
+    pub fn new(jobs: Option<NonZeroUsize>) -> Result<Self, Error> {
+        let pool = Pool::new(jobs)?;
+        let compiler = version::fingerprint(pool.program())?;
+        Ok(Self { pool, cache: Cache::from_settings()?, compiler })
+    }
+
+    /// The pool, for work that is not cached.
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    /// The cache, unless it is turned off.
+    pub fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
+    }
+
+    /// The code of `name` for `target`. A cache hit starts no worker and parses no instruction.
+    pub fn kernel(&self, program: &Program, name: &str, target: TargetId) -> Result<Kernel, Error> {
+        let unit = program.unit(&[name])?;
+        let target_name = target.to_string();
+        let settings = [&self.compiler.as_bytes()[..], target_name.as_bytes(), name.as_bytes()];
+        let key = Key::of(settings.into_iter().chain(unit.content()));
+        if let Some(code) = self.cache().and_then(|cache| cache.get(key)) {
+            tracing::info!("cache hit: {name}");
+            return Ok(Kernel { code, cached: true });
+        }
+        let start = Instant::now();
+        let options = Options { target, linkage: Linkage::Patched, emit: Emit::Executable };
+        let output = self.pool.run(&Job::Kernels(unit, options))?;
+        for report in output.kernels {
+            report.outcome?;
+        }
+        tracing::info!("compiled {name} for {target} in {:.0?}", start.elapsed());
+        if let Some(Err(cause)) = self.cache().map(|cache| cache.put(key, &output.bytes)) {
+            tracing::info!("cannot cache {name}: {cause}");
+        }
+        Ok(Kernel { code: output.bytes, cached: false })
+    }
+}
