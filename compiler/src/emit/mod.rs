@@ -1,0 +1,89 @@
+//! Builds the LLVM functions of a kernel: their frames, registers and control flow. What single
+//! instructions become is the business of `lower`.
+
+mod addresses;
+mod calls;
+mod function;
+mod registers;
+mod resumable;
+mod shared;
+mod site;
+
+use inkwell::GlobalVisibility;
+use inkwell::attributes::AttributeLoc;
+use inkwell::module::Linkage as LlvmLinkage;
+use inkwell::values::FunctionValue;
+use ptx_parser::tree::Problem;
+
+pub use function::Emitter;
+pub use shared::Shared;
+pub use site::Site;
+
+use crate::flow::{Kernel, Routine};
+use crate::ir::{Ir, Memory};
+use crate::{KernelFacts, Linkage};
+
+const AMDGPU_KERNEL_CONVENTION: u32 = 91;
+
+pub fn kernel<'a>(
+    ir: &'a Ir<'a>,
+    kernel: &Kernel,
+    linkage: Linkage,
+) -> Result<KernelFacts, Problem> {
+    let mut shared = Shared::new(ir, kernel, linkage);
+    let entry = declare_entry(&shared);
+    for (id, routine) in &kernel.callees {
+        let ty = calls::function_type(ir, routine);
+        let function = ir.add_function(&ir.unique_name(&routine.name), ty, LlvmLinkage::Internal);
+        describe(&shared, function, routine);
+        shared.functions.insert(*id, function);
+    }
+    Emitter::function(&shared, &kernel.entry, entry)?;
+    for (id, routine) in &kernel.callees {
+        Emitter::function(&shared, routine, shared.functions[id])?;
+    }
+    Ok(KernelFacts {
+        resumable: kernel.resume_points.is_some(),
+        undefined: shared.undefined.take().into_iter().collect(),
+    })
+}
+
+/// Every parameter is a reference into the argument buffer, which so has PTX's layout.
+fn declare_entry<'a>(shared: &Shared<'a, '_>) -> FunctionValue<'a> {
+    let (ir, routine) = (shared.ir, &shared.kernel.entry);
+    let parameters = &routine.variables[..routine.parameters.len()];
+    let ty = ir.function_type(None, parameters.iter().map(|_| ir.pointer(Memory::Constant)));
+    let function = ir.add_function(&routine.name, ty, LlvmLinkage::External);
+    function.set_call_conventions(AMDGPU_KERNEL_CONVENTION);
+    function.as_global_value().set_visibility(GlobalVisibility::Protected);
+    for (parameter, at) in parameters.iter().zip(0..) {
+        function.add_attribute(
+            AttributeLoc::Param(at),
+            ir.type_attribute("byref", ir.bytes(parameter.size)),
+        );
+        function.add_attribute(AttributeLoc::Param(at), ir.flag("align", parameter.align));
+    }
+    describe(shared, function, routine);
+    function
+}
+
+fn describe<'a>(shared: &Shared<'a, '_>, function: FunctionValue<'a>, routine: &Routine) {
+    let ir = shared.ir;
+    let say = |key, value: &str| {
+        function
+            .add_attribute(AttributeLoc::Function, ir.context.create_string_attribute(key, value))
+    };
+    let flags = [("convergent", true), ("nounwind", true), ("noinline", routine.keeps_subnormals)];
+    for (flag, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
+        function.add_attribute(AttributeLoc::Function, ir.flag(flag, 0));
+    }
+    // PTX may load from address 0 of any state space.
+    function.add_attribute(AttributeLoc::Function, ir.flag("null_pointer_is_valid", 0));
+    let most = shared.most_threads();
+    let least = if shared.kernel.bounds.required_block.is_some() { most } else { 1 };
+    say("amdgpu-flat-work-group-size", &format!("{least},{most}"));
+    say("uniform-work-group-size", "true");
+    if shared.kernel.flushes_subnormals && !routine.keeps_subnormals {
+        say("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    }
+}

@@ -1,0 +1,126 @@
+//! What all functions of one kernel share: its variables, and its own helpers in memory.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+
+use inkwell::values::FunctionValue;
+use ptx_parser::tree::{FunctionId, GlobalId, Variable};
+use ptx_parser::{FAULT_VARIABLE, Space, address_symbol};
+use rustc_hash::FxHashMap;
+
+use crate::Linkage;
+use crate::flow::Kernel;
+use crate::ir::{Ir, Memory, Scope, Val};
+use crate::passes::provenance;
+
+pub struct Shared<'a, 'k> {
+    pub ir: &'a Ir<'a>,
+    pub kernel: &'k Kernel<'k>,
+    pub linkage: Linkage,
+    pub has_windows: bool,
+    pub functions: FxHashMap<FunctionId, FunctionValue<'a>>,
+    pub undefined: RefCell<BTreeSet<String>>,
+    variables: Vec<OnceCell<Val<'a>>>,
+    helpers: RefCell<FxHashMap<&'static str, Val<'a>>>,
+}
+
+impl<'a, 'k> Shared<'a, 'k> {
+    pub fn new(ir: &'a Ir<'a>, kernel: &'k Kernel<'k>, linkage: Linkage) -> Self {
+        Shared {
+            ir,
+            kernel,
+            linkage,
+            has_windows: provenance::has_windows(kernel),
+            functions: FxHashMap::default(),
+            undefined: RefCell::default(),
+            variables: vec![OnceCell::new(); kernel.variables.len()],
+            helpers: RefCell::default(),
+        }
+    }
+
+    /// The most threads that a block of this kernel can have.
+    pub fn most_threads(&self) -> u32 {
+        let bounds = self.kernel.bounds;
+        let required =
+            bounds.required_block.map(|block| block.into_iter().fold(1, u32::saturating_mul));
+        required.or(bounds.max_threads).unwrap_or(1024).min(1024)
+    }
+
+    /// Memory for the translation's own use: uninitialised in LDS, zeroed elsewhere.
+    pub fn helper(&self, name: &'static str, bytes: u64, memory: Memory) -> Val<'a> {
+        let (ir, ty) = (self.ir, self.ir.bytes(bytes));
+        let initial = if memory == Memory::Lds { ir.poison(ty) } else { ir.zero(ty) };
+        *self
+            .helpers
+            .borrow_mut()
+            .entry(name)
+            .or_insert_with(|| ir.private_global(name, initial, memory, bytes.min(8)))
+    }
+
+    /// All `.extern .shared` arrays start here.
+    pub fn dynamic_shared(&self) -> Val<'a> {
+        let arrays =
+            self.kernel.variables.iter().filter(|it| it.space == Space::Shared && it.is_extern);
+        *self
+            .helpers
+            .borrow_mut()
+            .entry("dynamic")
+            .or_insert_with(|| self.ir.dynamic_lds(arrays.map(|it| it.align).fold(16, u64::max)))
+    }
+
+    /// Reads the address that the runtime wrote into the code object.
+    fn patched_address(&self, name: &str, memory: Memory) -> Val<'a> {
+        let ir = self.ir;
+        let slot = ir.exported_global(&address_symbol(name), ir.int(64), Memory::Constant, 8);
+        // Not zero, so that the slot has bytes in the file.
+        slot.set_initializer(&ir.constant(64, u64::MAX).raw);
+        ir.load_invariant(ir.val(slot.as_pointer_value()), 64).as_pointer(memory)
+    }
+
+    /// The address of a variable, computed where the builder stands.
+    pub fn variable(&self, id: GlobalId) -> Val<'a> {
+        let ir = self.ir;
+        let Variable { name, space, size, align, is_extern, initial, .. } =
+            &self.kernel.variables[id.index()];
+        let memory = if *space == Space::Const { Memory::Constant } else { Memory::Global };
+        let is_of_module = id.index() < self.kernel.module.variables.len();
+        if *is_extern && *space != Space::Shared {
+            self.undefined.borrow_mut().insert(name.clone());
+        }
+        if is_of_module && *space != Space::Shared && self.linkage == Linkage::Patched {
+            return self.patched_address(name, memory);
+        }
+        *self.variables[id.index()].get_or_init(|| match space {
+            Space::Shared if *is_extern => self.dynamic_shared(),
+            Space::Shared => {
+                ir.private_global(name, ir.poison(ir.bytes(*size)), Memory::Lds, *align)
+            }
+            _ if is_of_module => {
+                ir.val(ir.exported_global(name, ir.bytes(0), memory, *align).as_pointer_value())
+            }
+            _ => {
+                let rest = ir.bytes(size - initial.len() as u64).const_zero();
+                let contents = ir
+                    .context
+                    .const_struct(&[ir.context.const_string(initial, false).into(), rest], true);
+                ir.private_global(name, ir.val(contents), memory, *align)
+            }
+        })
+    }
+
+    /// Ends the launch with a CUDA error code.
+    pub fn raise(&self, code: Val<'a>) {
+        let ir = self.ir;
+        if self.linkage == Linkage::SelfContained {
+            ir.call("llvm.trap", None, &[]);
+        } else {
+            // A hardware trap would make HIP abort the whole process.
+            let fault = self.patched_address(FAULT_VARIABLE, Memory::Global);
+            ir.instruction(
+                &format!("store atomic $0, $1 {}, align 4", Scope::System.with("release")),
+                &[code, fault],
+            );
+            ir.gcn_effect("endpgm", &[]);
+        }
+    }
+}

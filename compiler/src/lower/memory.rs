@@ -1,0 +1,252 @@
+//! Moves, loads, stores and addresses. Cache operators and eviction policies are hints, and are
+//! left to the hardware, except `.cv` and `.wt`, which must reach memory.
+
+use ptx_parser::isa::{Mod, Opcode};
+use ptx_parser::tree::{GlobalId, Problem, Value};
+use ptx_parser::{Space, Type};
+
+use super::LAUNCH_FAILED;
+use super::atomic::{ordering, scope};
+use crate::emit::Site;
+use crate::ir::{Memory, Ty, Val};
+
+/// What `alloca` can hand out in one function of one thread.
+const STACK_BYTES: u32 = 4096;
+
+pub fn copy(op: Site) {
+    let [to, from] = [&op.operands[0], &op.operands[1]];
+    match (&to.value, &from.value) {
+        (Value::Aggregate(_), _) | (_, Value::Aggregate(_)) => op.emitter.copy_words(to, from),
+        (Value::Vector(to), Value::Vector(from)) if to.len() == from.len() => {
+            op.set_vector(0, op.vector(1))
+        }
+        (_, Value::Vector(_)) => {
+            op.set_vector(0, op.ir.pack(&op.vector(1)).split(to.value.elements().len()))
+        }
+        (Value::Vector(elements), _) => op.set_vector(0, op.raw(1).split(elements.len())),
+        _ => op.set(0, op.raw(1)),
+    }
+}
+
+/// The type in which a whole access travels.
+fn access_type<'a>(op: Site<'a, '_>, count: usize) -> Ty<'a> {
+    let (ir, ty) = (op.ir, op.ty());
+    let element =
+        if matches!(ty, Type::F32 | Type::F64) { ir.float(ty.bits()) } else { ir.int(ty.bits()) };
+    match (count, ty.bits() * count as u32) {
+        (_, bits) if ty.bits() == 128 || ty.bits() == 8 && bits > 32 => {
+            ir.vector(ir.int(32), bits as usize / 32)
+        }
+        (_, bits) if ty.bits() == 8 => ir.int(bits),
+        (1, _) => element,
+        _ => ir.vector(element, count),
+    }
+}
+
+/// PTX demands natural alignment, except that a parameter has only the one it declares.
+fn alignment(op: Site, bytes: u32) -> u32 {
+    if op.space() == Some(Space::Param) { bytes.min(4) } else { bytes }
+}
+
+fn is_strong(op: Site) -> bool {
+    op.choice(&[Mod::Relaxed, Mod::Acquire, Mod::Release]).is_some()
+}
+
+fn is_volatile(op: Site, pointer: Val) -> bool {
+    (is_strong(op) || op.choice(&[Mod::Volatile, Mod::Cv, Mod::Wt]).is_some())
+        && !pointer.points_to(Memory::Scratch)
+}
+
+/// An access with a sink in it is one access for each other element.
+fn has_sink(op: Site, at: usize) -> bool {
+    op.operands[at].value.elements().contains(&Value::Absent)
+}
+
+fn read<'a>(op: Site<'a, '_>, pointer: Val<'a>, count: usize) -> Vec<Val<'a>> {
+    let (ir, bits) = (op.ir, op.ty().bits() * count as u32);
+    if is_strong(op) && bits <= 64 && !op.has(Mod::Mmio) {
+        return ir
+            .instruction(
+                &format!(
+                    "load atomic i{bits}, $0 {}, align {}",
+                    scope(op).with(ordering(op)),
+                    bits / 8
+                ),
+                &[pointer],
+            )
+            .split(count);
+    }
+    let value = pointer.load(access_type(op, count), alignment(op, bits / 8));
+    if is_volatile(op, pointer) {
+        ir.make_last_volatile();
+    } else if op.has(Mod::Nc) || op.opcode == Opcode::Ldu || pointer.points_to(Memory::Constant) {
+        ir.annotate_last("invariant.load", &[]);
+    }
+    if op.has(Mod::Acquire) {
+        ir.fence(scope(op), "acquire");
+    }
+    if value.element_bits() == op.ty().bits() { value.elements() } else { value.split(count) }
+}
+
+pub fn load(op: Site) {
+    let (pointer, count) = (op.pointer(1), op.operands[0].value.elements().len());
+    if !has_sink(op, 0) || count == 1 {
+        return op.set_vector(0, read(op, pointer, count));
+    }
+    let wanted = op.operands[0]
+        .value
+        .elements()
+        .iter()
+        .zip(0..)
+        .filter(|(element, _)| **element != Value::Absent);
+    for (register, at) in
+        wanted.filter_map(|(element, at): (_, u32)| Some((element.register()?, at)))
+    {
+        op.emitter.set_register(
+            register,
+            read(op, pointer.offset(at * op.ty().bytes()), 1)[0],
+            op.is_signed(),
+        );
+    }
+}
+
+fn write<'a>(op: Site<'a, '_>, pointer: Val<'a>, values: &[Val<'a>]) {
+    let ir = op.ir;
+    let value = if let [single] = values { *single } else { ir.pack(values) };
+    let bytes = value.bits() / 8;
+    if is_strong(op) && bytes <= 8 && !op.has(Mod::Mmio) {
+        ir.instruction(
+            &format!("store atomic $0, $1 {}, align {bytes}", scope(op).with(ordering(op))),
+            &[value.as_int(), pointer],
+        );
+        return;
+    }
+    if op.has(Mod::Release) {
+        ir.fence(scope(op), "release");
+    }
+    pointer.store(value.cast(access_type(op, values.len())), alignment(op, bytes));
+    if is_volatile(op, pointer) {
+        ir.make_last_volatile();
+    }
+}
+
+pub fn store(op: Site) {
+    let (pointer, elements) = (op.pointer(0), op.operands[1].value.elements());
+    let is_real = matches!(op.ty(), Type::F32 | Type::F64);
+    let value = |element| {
+        let bits = op.emitter.read(element, op.ty().bits());
+        if is_real { bits.cast(op.ir.float(op.ty().bits())) } else { bits.as_int() }
+    };
+    if !has_sink(op, 1) {
+        return write(op, pointer, &elements.iter().map(value).collect::<Vec<_>>());
+    }
+    for (element, at) in
+        elements.iter().zip(0u32..).filter(|(element, _)| **element != Value::Absent)
+    {
+        write(op, pointer.offset(at * op.ty().bytes()), &[value(element)]);
+    }
+}
+
+/// `cp.async`, done at once. The source bytes past `src-size` must not be touched.
+pub fn copy_to_shared(op: Site) -> Result<(), Problem> {
+    let ir = op.ir;
+    let Some(bytes @ (4 | 8 | 16)) = op.int(2).known().map(|bytes| bytes as u32) else {
+        return Err(Problem::invalid(op.span, "`cp.async` copies 4, 8 or 16 bytes"));
+    };
+    let (to, from) =
+        (op.pointer(0), op.emitter.pointer(&op.operands[1].value, Some(Space::Global)));
+    let ty = ir.vector(ir.int(32), bytes as usize / 4);
+    let wanted = match op.optional(3) {
+        Some(ignores) if ignores.bits() == 1 => ignores.select(ir.u32(0), bytes),
+        given => given.unwrap_or(ir.u32(bytes)),
+    };
+    to.store(ir.choose(wanted.uge(bytes), || from.load(ty, bytes), || ir.zero(ty)), bytes);
+    // Usually all is copied or nothing, and LLVM then finds that this never runs.
+    ir.when(wanted.ult(bytes) & wanted.ne(0), || {
+        ir.repeat([wanted], |[left]| {
+            to.offset(left - 1).store(from.offset(left - 1).load(ir.int(8), 1), 1);
+            ([left - 1], left.ugt(1))
+        });
+    });
+    Ok(())
+}
+
+/// Global, constant and parameter addresses are generic ones already.
+pub fn convert_address<'a>(op: Site<'a, '_>) -> Val<'a> {
+    let memory = op.emitter.provenance.window(&op);
+    match memory.pointer_bits() {
+        64 => op.int(1),
+        _ if op.has(Mod::To) => op.int(1).zext(32).zext(64),
+        _ => op
+            .emitter
+            .value_as_pointer(&op.operands[1].value, memory)
+            .in_memory(Memory::Flat)
+            .as_int(),
+    }
+}
+
+pub fn is_in_space<'a>(op: Site<'a, '_>) -> Val<'a> {
+    let (ir, address, shared) = (op.ir, op.int(1), op.emitter.shared);
+    let in_window = |name| ir.call(name, ir.int(1), &[address.as_pointer(Memory::Flat)]);
+    let within = |start: Val<'a>, bytes: u64| (address - start.as_int()).ult(bytes);
+    let constants = shared
+        .kernel
+        .variables
+        .iter()
+        .zip(0..)
+        .filter(|(it, _)| it.space == Space::Const && !it.is_extern);
+    let is_constant = || {
+        constants.clone().fold(ir.bool(false), |any, (it, id)| {
+            any | within(shared.variable(GlobalId(id)), it.size)
+        })
+    };
+    match op.space() {
+        Some(Space::Shared) => in_window("llvm.amdgcn.is.shared"),
+        Some(Space::Local) => in_window("llvm.amdgcn.is.private"),
+        Some(Space::Const) => is_constant(),
+        // The hidden arguments start at the next multiple of 8 after the kernel's own.
+        Some(Space::Param) => {
+            let entry = &shared.kernel.entry;
+            let bytes = entry.variables[..entry.parameters.len()]
+                .iter()
+                .fold(0u64, |end, it| end.next_multiple_of(it.align) + it.size);
+            within(
+                ir.launch_block("implicitarg").offset(-(bytes.next_multiple_of(8) as i64)),
+                bytes,
+            )
+        }
+        _ => {
+            !(in_window("llvm.amdgcn.is.shared")
+                | in_window("llvm.amdgcn.is.private")
+                | is_constant())
+        }
+    }
+}
+
+/// LLVM 19 has no dynamic stack for AMD GPUs, so a function that needs one carries it in its frame.
+fn stack<'a>(op: Site<'a, '_>) -> (Val<'a>, Val<'a>) {
+    *op.emitter.stack.get_or_init(|| {
+        let (memory, top) =
+            (op.ir.slot(op.ir.bytes(STACK_BYTES.into()), 16), op.ir.slot(op.ir.int(32), 4));
+        op.ir.at_entry(|| top.store(memory.as_int() + STACK_BYTES, 4));
+        (memory, top)
+    })
+}
+
+pub fn stack_pointer<'a>(op: Site<'a, '_>) -> Val<'a> {
+    stack(op).1.load(op.ir.int(32), 4)
+}
+
+pub fn restore_stack(op: Site) {
+    stack(op).1.store(op.int(0).zext(32), 4);
+}
+
+pub fn allocate<'a>(op: Site<'a, '_>) -> Val<'a> {
+    let ((memory, slot), top, bytes) = (stack(op), stack_pointer(op), op.int(1));
+    let start =
+        (top - bytes.zext(32)) & -op.optional(2).map_or(op.ir.u32(8), |align| align.umax(8));
+    let overflows = bytes.ugt(STACK_BYTES) | (start - memory.as_int()).ugt(STACK_BYTES);
+    op.ir.when(overflows, || op.emitter.shared.raise(op.ir.u32(LAUNCH_FAILED)));
+    slot.store(start, 4);
+    start
+}

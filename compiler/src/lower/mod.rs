@@ -1,0 +1,145 @@
+//! What each instruction becomes, by the manual's families.
+
+mod approximate;
+mod atomic;
+mod barrier;
+mod bits;
+mod compare;
+mod convert;
+mod float;
+mod integer;
+mod matrix;
+mod mbarrier;
+mod memory;
+mod narrow;
+mod permute;
+mod rounding;
+mod special;
+mod video;
+mod warp;
+
+pub use barrier::CountedBarriers;
+use ptx_parser::isa::Opcode;
+use ptx_parser::tree::Problem;
+pub use rounding::set_subnormal_mode;
+pub use special::special_register;
+
+use crate::emit::Site;
+
+/// The error that CUDA reports for a kernel that ran `trap`.
+const LAUNCH_FAILED: u32 = 719;
+
+pub fn instruction(op: Site) -> Result<(), Problem> {
+    use Opcode::*;
+    let is_float = op.ty().is_float();
+    let result = match op.opcode {
+        Add | Sub | Mul | Mad | Fma if is_float => float::arithmetic(op),
+        Div if is_float => float::divide(op),
+        Abs | Neg if is_float => float::sign(op),
+        Min | Max if is_float => float::extremum(op),
+        Rcp => float::reciprocal(op),
+        Sqrt => float::square_root(op),
+        Testp => float::test(op),
+        Copysign => op.float(2).copysign(op.float(1)),
+        Rsqrt => approximate::reciprocal_root(op),
+        Sin | Cos => approximate::sine(op),
+        Lg2 | Ex2 => approximate::power(op),
+        Tanh => approximate::tanh(op),
+
+        Add | Sub | Addc | Subc => integer::add(op),
+        Mul | Mad | Madc | Fma => integer::multiply(op),
+        Mul24 | Mad24 => integer::multiply_24(op),
+        Div | Rem => integer::divide(op),
+        Abs => op.int(1).abs(),
+        Neg => -op.int(1),
+        Min | Max => integer::extremum(op),
+        Sad => integer::absolute_difference(op),
+        Dp4a | Dp2a => integer::dot_product(op),
+
+        And => op.int(1) & op.int(2),
+        Or => op.int(1) | op.int(2),
+        Xor => op.int(1) ^ op.int(2),
+        Not => !op.int(1),
+        Cnot => op.int(1).eq(0).zext(op.ty().bits()),
+        Popc => op.int(1).count_ones().zext(32),
+        Clz => op.int(1).leading_zeros().zext(32),
+        Brev => op.int(1).intrinsic("bitreverse", &[]),
+        Bfind => bits::find_highest(op),
+        Fns => bits::find_nth(op),
+        Bfe => bits::extract(op),
+        Bfi => bits::insert(op),
+        Szext => bits::extend(op),
+        Bmsk => bits::mask(op),
+        Lop3 => bits::truth_table(op),
+        Shf => bits::funnel_shift(op),
+        Shl | Shr => bits::shift(op),
+        Prmt => permute::permute(op),
+
+        Set => compare::set(op),
+        Setp => compare::set_predicates(op),
+        Selp => op.int(3).select(op.raw(1), op.raw(2).cast(op.raw(1).ty())),
+        Slct => compare::select_by_sign(op),
+        Cvt => convert::convert(op),
+        CvtPack => convert::pack(op),
+
+        Vadd | Vsub | Vabsdiff | Vmin | Vmax | Vshl | Vshr | Vset => video::scalar(op)?,
+        Vmad => video::multiply_add(op)?,
+        Vadd2 | Vsub2 | Vavrg2 | Vabsdiff2 | Vmin2 | Vmax2 | Vset2 => video::packed(op, 16)?,
+        Vadd4 | Vsub4 | Vavrg4 | Vabsdiff4 | Vmin4 | Vmax4 | Vset4 => video::packed(op, 8)?,
+
+        Cvta => memory::convert_address(op),
+        Isspacep => memory::is_in_space(op),
+        Alloca => memory::allocate(op),
+        StackSave => memory::stack_pointer(op),
+        // A policy is an opaque hint, which the instructions that take one leave to the hardware.
+        CreatePolicy => op.ir.constant(64, 0),
+
+        Shfl => warp::shuffle(op),
+        Vote => warp::vote(op),
+        Match => warp::match_values(op),
+        Redux => warp::reduce(op),
+        Elect => warp::elect(op),
+        Activemask => op.ir.active_lanes(),
+
+        MbarrierArrive | MbarrierArriveDrop => mbarrier::arrive(op),
+        MbarrierTestWait | MbarrierTryWait => mbarrier::test(op),
+        MbarrierPendingCount => mbarrier::pending_count(op),
+        _ => return effect(op),
+    };
+    op.set(0, result);
+    Ok(())
+}
+
+/// The instructions that do something other than give their first operand one value.
+fn effect(op: Site) -> Result<(), Problem> {
+    use Opcode::*;
+    match op.opcode {
+        Mov => memory::copy(op),
+        Ld | Ldu => memory::load(op),
+        St => memory::store(op),
+        CpAsync => memory::copy_to_shared(op)?,
+        StackRestore => memory::restore_stack(op),
+        Atom | Red => atomic::atomic(op)?,
+        Membar | Fence => atomic::fence(op),
+        MbarrierInit => mbarrier::initialise(op),
+        MbarrierExpectTx | MbarrierCompleteTx => mbarrier::count_transactions(op),
+        CpAsyncMbarrierArrive => mbarrier::arrive_after_copies(op),
+        Bar | Barrier => barrier::whole_block(op),
+        BarWarp => warp::synchronise(op),
+        Mma | WmmaMma | WmmaLoad | WmmaStore | Ldmatrix | Stmatrix | Movmatrix => {
+            matrix::instruction(op)?
+        }
+        Call => op.emitter.call(&op)?,
+        // With no debugger attached, a breakpoint ends the launch as a trap does.
+        Trap | Brkpt => op.emitter.shared.raise(op.ir.u32(LAUNCH_FAILED)),
+        Nanosleep => special::sleep(op),
+        // `cp.async` has finished by the time that it returns.
+        CpAsyncCommitGroup | CpAsyncWaitGroup | CpAsyncWaitAll => {}
+        // A launch starts after the one before it has ended.
+        Griddepcontrol => {}
+        // These only permit or advise; no program can observe them.
+        Prefetch | Prefetchu | ApplyPriority | Discard | MbarrierInval | Pmevent | Setmaxnreg => {}
+        _ => return op.refuse("here"),
+    }
+    Ok(())
+}

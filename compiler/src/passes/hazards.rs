@@ -1,0 +1,214 @@
+//! Decides whether running a wave in lock-step is right for a kernel.
+//!
+//! A wave runs the sides of a branch one after the other. That is wrong when lanes on one side wait
+//! for lanes on another: at a barrier, at a `.sync` instruction, or by polling memory.
+
+use ptx_parser::Space;
+use ptx_parser::isa::{Mod, Opcode};
+use ptx_parser::tree::{Instruction, Problem};
+
+use super::divergence::{Side, Split, splits};
+use super::spin::is_spin;
+use super::uniformity::Level;
+use crate::flow::effects::{self, Wait};
+use crate::flow::{BlockId, Graph, Kernel, Routine, known_value};
+
+/// Sets of things that a block does are bit masks. Kinds of `.sync` instructions take the rest.
+const ALIGNED_BARRIER: u64 = 1;
+const LOOSE_BARRIER: u64 = 2;
+const BARRIER: u64 = ALIGNED_BARRIER | LOOSE_BARRIER;
+const SPIN: u64 = 4;
+const SHARED_STORE: u64 = 8;
+const FIRST_KIND: usize = 4;
+const KINDS: u64 = !0 << FIRST_KIND;
+
+/// Whether the kernel needs resume points. Only a recursive function is left to fail.
+pub fn lanes_may_wait_apart(kernel: &Kernel, wave_size: u32) -> Result<bool, Problem> {
+    if let Some(routine) =
+        kernel.callees.values().find(|routine| Analysis::finds_hazard(kernel, routine, wave_size))
+    {
+        let message = format!(
+            "`{}` is called recursively and may wait for a lane of its own wave, which is not supported",
+            routine.name
+        );
+        return Err(Problem::unsupported(routine.span, message));
+    }
+    Ok(kernel.entry.instructions().any(effects::is_counted_barrier)
+        || Analysis::finds_hazard(kernel, &kernel.entry, wave_size))
+}
+
+/// The kinds of `.sync` instruction in a routine, each with its mask if that is a constant.
+struct Kinds<'r> {
+    definitions: Vec<Option<&'r Instruction>>,
+    known: Vec<(&'r Instruction, Option<u64>)>,
+}
+
+/// Whether lanes at these two instructions can meet each other.
+pub fn is_same_kind(a: &Instruction, b: &Instruction) -> bool {
+    a.opcode == b.opcode
+        && a.types == b.types
+        && a.modifiers.len() == b.modifiers.len()
+        && a.modifiers.iter().all(|it| b.has(*it))
+}
+
+impl<'r> Kinds<'r> {
+    fn bit(at: usize) -> u64 {
+        1 << (FIRST_KIND + at).min(63)
+    }
+
+    fn of(&mut self, instruction: &'r Instruction) -> u64 {
+        let mask = &instruction.operands[instruction.operands.len() - 1].value;
+        // The lanes that `activemask` names are together already.
+        if mask
+            .register()
+            .and_then(|it| self.definitions[it.index()])
+            .is_some_and(|it| it.opcode == Opcode::Activemask)
+        {
+            return 0;
+        }
+        let mask = known_value(mask, &self.definitions);
+        let found = self.known.iter().position(|(other, other_mask)| {
+            is_same_kind(instruction, other) && mask == *other_mask
+        });
+        Kinds::bit(found.unwrap_or_else(|| {
+            self.known.push((instruction, mask));
+            self.known.len() - 1
+        }))
+    }
+
+    /// The kinds that one of `kinds` can meet.
+    fn partners(&self, kinds: u64) -> u64 {
+        let numbered = || self.known.iter().enumerate().map(|(at, kind)| (Kinds::bit(at), kind));
+        let meets = |(a, a_mask): &(&Instruction, Option<u64>)| {
+            numbered().any(|(bit, (b, b_mask))| {
+                kinds & bit != 0
+                    && is_same_kind(a, b)
+                    && (a_mask == b_mask || a_mask.and(*b_mask).is_none())
+            })
+        };
+        numbered().filter(|(_, kind)| meets(kind)).fold(0, |all, (bit, _)| all | bit)
+    }
+}
+
+struct Analysis<'r> {
+    graph: &'r Graph,
+    kinds: Kinds<'r>,
+    is_wave64: bool,
+    own: Vec<u64>,
+    ahead: Vec<u64>,
+    /// Whether a block can write memory before it has to pass a barrier.
+    publishes_soon: Vec<u64>,
+}
+
+impl Analysis<'_> {
+    fn finds_hazard(kernel: &Kernel, routine: &Routine, wave_size: u32) -> bool {
+        let may_wait = |it: &Instruction| {
+            effects::wait(it).is_some() || effects::polls(it) || effects::orders_memory(it)
+        };
+        if !routine.instructions().any(may_wait) {
+            return false;
+        }
+        let graph = Graph::of(routine);
+        let loops = graph.loops();
+        let mut kinds = Kinds { definitions: routine.sole_definitions(), known: Vec::new() };
+        let mut own = vec![0; routine.blocks.len()];
+        for &block in &graph.order {
+            for instruction in &routine.blocks[block].instructions {
+                own[block] |= match effects::wait(instruction) {
+                    Some(Wait::Members) => kinds.of(instruction),
+                    Some(Wait::Barrier)
+                        if instruction.opcode == Opcode::Bar || instruction.has(Mod::Aligned) =>
+                    {
+                        ALIGNED_BARRIER
+                    }
+                    Some(Wait::Barrier) => LOOSE_BARRIER,
+                    _ if effects::publishes(instruction)
+                        && instruction.space() == Some(Space::Shared) =>
+                    {
+                        SHARED_STORE
+                    }
+                    _ => 0,
+                };
+            }
+        }
+        loops.iter().filter(|it| is_spin(routine, it)).for_each(|spin| own[spin.head] |= SPIN);
+        let waits = |block: BlockId| own[block] & !SHARED_STORE != 0;
+        if !graph.order.iter().any(|block| waits(*block)) {
+            return false;
+        }
+        let splits = splits(kernel, routine, &graph, &loops, waits);
+
+        let publishes_first = |block: BlockId| {
+            let before_barrier = routine.blocks[block]
+                .instructions
+                .iter()
+                .take_while(|it| effects::wait(it) != Some(Wait::Barrier));
+            before_barrier.into_iter().any(effects::publishes).into()
+        };
+        let analysis = Analysis {
+            publishes_soon: graph.gather_ahead(publishes_first, |block| own[block] & BARRIER != 0),
+            ahead: graph.gather_ahead(|block| own[block], |_| false),
+            graph: &graph,
+            kinds,
+            is_wave64: wave_size == 64,
+            own,
+        };
+        splits.iter().any(|split| analysis.is_hazard(split))
+    }
+
+    fn inside(&self, blocks: &[BlockId]) -> u64 {
+        blocks.iter().fold(0, |all, block| all | self.own[*block])
+    }
+
+    fn is_hazard(&self, split: &Split) -> bool {
+        let parts_a_wave = self.is_wave64 || split.level >= Level::Row;
+        split.sides.iter().filter(|_| parts_a_wave).any(|side| {
+            let inside = self.inside(&side.blocks);
+            let mut others = split.sides.iter().filter(|other| other.start != side.start);
+            inside & !SHARED_STORE != 0
+                && others.any(|other| self.waits_for(split, side, inside, other))
+        }) || parts_a_wave && self.stores_then_exits(split)
+    }
+
+    /// Whether lanes on `side`, which does the things in `inside`, may wait for those on `other`.
+    fn waits_for(&self, split: &Split, side: &Side, inside: u64, other: &Side) -> bool {
+        let later = self.ahead[other.start];
+        // `.aligned` promises that a warp comes whole; only on wave64 can it still be half a wave.
+        let barriers = if self.is_wave64 { BARRIER } else { LOOSE_BARRIER };
+        let at_sync = inside & KINDS != 0
+            && match split.level {
+                Level::Lane => self.kinds.partners(inside) & later != 0,
+                // Here only the two arms of one `if` are suspected.
+                Level::Row => {
+                    self.kinds.partners(self.only_on(split, side, other))
+                        & self.only_on(split, other, side)
+                        != 0
+                }
+                _ => false,
+            };
+        at_sync
+            || inside & barriers != 0 && later & BARRIER != 0
+            || inside & SPIN != 0 && self.publishes_soon[other.start] != 0
+    }
+
+    fn only_on(&self, split: &Split, side: &Side, other: &Side) -> u64 {
+        let is_own = |block: &&BlockId| {
+            self.graph.dominates(side.start, **block)
+                && !self.graph.is_back_edge(split.block, side.start)
+        };
+        let shared: rustc_hash::FxHashSet<_> =
+            other.blocks.iter().filter(|_| self.graph.predecessors[side.start].len() > 1).collect();
+        side.blocks
+            .iter()
+            .filter(is_own)
+            .filter(|block| !shared.contains(block))
+            .fold(0, |all, block| all | self.own[*block])
+    }
+
+    /// A barrier waits for threads to exit, so it also waits for what they store on their way.
+    fn stores_then_exits(&self, split: &Split) -> bool {
+        let ahead = || split.sides.iter().map(|side| self.ahead[side.start]);
+        ahead().any(|later| later & BARRIER != 0)
+            && ahead().any(|later| later & (BARRIER | SHARED_STORE) == SHARED_STORE)
+    }
+}

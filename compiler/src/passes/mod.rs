@@ -1,0 +1,15 @@
+//! Rewrites and analyses of a kernel's control-flow graphs. `pipeline` gives their order.
+
+mod divergence;
+mod hazards;
+mod inline;
+pub mod provenance;
+mod resume;
+mod spin;
+mod subnormals;
+mod uniformity;
+
+pub use hazards::lanes_may_wait_apart;
+pub use inline::inline_waiting_functions;
+pub use resume::place_resume_points;
+pub use subnormals::choose_subnormal_mode;

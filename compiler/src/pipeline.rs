@@ -1,0 +1,66 @@
+//! The order of the passes.
+
+use std::sync::LazyLock;
+
+use inkwell::context::Context;
+use ptx_parser::tree::{Module, Problem};
+use ptx_parser::{Diagnostic, Program, Source, Unit};
+
+use crate::flow::Kernel;
+use crate::ir::Ir;
+use crate::{KernelFacts, KernelReport, Options, Output, emit, passes};
+
+/// `vprintf`, `malloc` and the other functions that PTX leaves to the driver.
+static SYSTEM_LIBRARY: LazyLock<Result<Program, Diagnostic>> = LazyLock::new(|| {
+    Program::new(vec![Source::new("system.ptx", include_bytes!("system.ptx").into())])
+});
+
+fn translate<'a>(
+    ir: &'a Ir<'a>,
+    module: &Module,
+    name: &str,
+    options: &Options,
+) -> Result<KernelFacts, Problem> {
+    let mut kernel = Kernel::gather(module, name)?;
+    passes::inline_waiting_functions(&mut kernel)?;
+    let is_resumable = passes::lanes_may_wait_apart(&kernel, options.target.wave_size())?;
+    passes::choose_subnormal_mode(&mut kernel);
+    if is_resumable {
+        passes::place_resume_points(&mut kernel);
+    }
+    debug_assert_eq!(kernel.verify(), Ok(()));
+    emit::kernel(ir, &kernel, options.linkage)
+}
+
+/// Compiles the kernels of `unit` into one LLVM module. A kernel that cannot be translated is
+/// reported and left out; `Err` is for what spoils them all.
+pub fn compile(unit: &Unit, options: &Options) -> Result<Output, Diagnostic> {
+    let mut unit = unit.clone();
+    SYSTEM_LIBRARY.as_ref().map_err(Clone::clone)?.supply(&mut unit)?;
+    let module = unit.check();
+    let report =
+        |name: &String| KernelReport { name: name.clone(), outcome: Ok(KernelFacts::default()) };
+    let mut kernels: Vec<_> = unit.kernels().iter().map(report).collect();
+
+    // A refusal can leave half a function behind, so the others are then built again without it.
+    loop {
+        let context = Context::create();
+        let builder = context.create_builder();
+        let ir = Ir::new(&context, &builder, options.target);
+        let mut is_whole = true;
+        for report in kernels.iter_mut().filter(|report| report.outcome.is_ok()) {
+            let before = ir.last_function();
+            report.outcome = translate(&ir, &module, &report.name, options)
+                .map_err(|problem| unit.diagnose(&problem));
+            is_whole &= report.outcome.is_ok() || ir.last_function() == before;
+        }
+        if is_whole {
+            let bytes = ir.finish(options.goal)?;
+            return Ok(Output {
+                kernels,
+                ir: bytes,
+                needs_device_libraries: ir.needs_device_libraries(),
+            });
+        }
+    }
+}
