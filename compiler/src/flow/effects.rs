@@ -2,7 +2,7 @@
 
 use ptx_parser::Space;
 use ptx_parser::isa::{Mod, Opcode};
-use ptx_parser::tree::{Address, Instruction, Operand, Value};
+use ptx_parser::tree::{Instruction, Operand, Value};
 
 /// How an instruction waits for other threads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,11 +82,4 @@ pub fn publishes(instruction: &Instruction) -> bool {
         MbarrierInit | MbarrierArrive | MbarrierArriveDrop | MbarrierCompleteTx => true,
         _ => false,
     }
-}
-
-/// The first address that the instruction accesses.
-pub fn address(instruction: &Instruction) -> Option<&Address> {
-    instruction.operands.iter().find_map(|operand| {
-        if let Value::Memory(address) = &operand.value { Some(address) } else { None }
-    })
 }

@@ -233,10 +233,6 @@ impl<'a> Val<'a> {
         self.binary(Op::AShr, amount)
     }
 
-    pub fn shift_right(self, amount: impl Like<'a>, signed: bool) -> Val<'a> {
-        if signed { self.sar(amount) } else { self >> amount }
-    }
-
     pub fn min(self, other: impl Like<'a>, signed: bool) -> Val<'a> {
         if signed { self.smin(other) } else { self.umin(other) }
     }

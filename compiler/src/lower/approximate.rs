@@ -26,7 +26,7 @@ fn upper_word<'a>(op: Site<'a, '_>, name: &str) -> Val<'a> {
     const UPPER: u64 = 0xffff_ffff_0000_0000;
     let value = flushed(op, (op.int(1) & UPPER).as_float());
     let result = flushed(op, value.intrinsic(&format!("amdgcn.{name}"), &[]));
-    (result.to_bits() + 0x8000_0000u64 & UPPER).unless(result.is_nan(), UPPER >> 1 & UPPER)
+    ((result.to_bits() + 0x8000_0000u64) & UPPER).unless(result.is_nan(), UPPER >> 1 & UPPER)
 }
 
 pub fn reciprocal<'a>(op: Site<'a, '_>) -> Val<'a> {

@@ -85,7 +85,7 @@ impl<'a> CountedBarriers<'a> {
             memory.store(ir.zero(ir.vector(ir.int(32), LIVE_WARPS as usize / 4)), 8);
             memory
                 .offset(LIVE_WARPS)
-                .store(ir.u32(u32::MAX) >> (ir.u32(31) - (block_threads - 1 >> 5)), 4);
+                .store(ir.u32(u32::MAX) >> (ir.u32(31) - ((block_threads - 1) >> 5)), 4);
         });
         ir.block_barrier();
         CountedBarriers { memory, warp: special_register(shared, Special::WarpId), block_threads }

@@ -97,7 +97,7 @@ pub fn to_scale(single: Val, rounding: Rounding, saturates: bool) -> Val {
     let magnitude = single.to_bits() & i32::MAX;
     // Code 0 is 2^-127, which is half way through f32's subnormals.
     let code = if rounding == Rounding::Up {
-        magnitude.ugt(0x40_0000).select(magnitude + 0x7f_ffff >> 23, 0)
+        magnitude.ugt(0x40_0000).select((magnitude + 0x7f_ffff) >> 23, 0)
     } else {
         magnitude >> 23
     };

@@ -33,7 +33,7 @@ fn spread(
             instruction.each_read(|register| is_marked |= marked.contains(&register));
             if is_marked {
                 is_in_frame |= uses_frame;
-                instruction.each_written(|register| drop(marked.insert(register)));
+                instruction.each_written(|register| _ = marked.insert(register));
             }
         }
         if before == (marked.len(), is_in_frame) {
@@ -80,7 +80,7 @@ pub fn is_spin(routine: &Routine, candidate: &Loop) -> bool {
             it.value.each_register(&mut |register| moves_on |= advancing.contains(&register))
         });
         if !moves_on {
-            poll.each_written(|register| drop(polled.insert(register)));
+            poll.each_written(|register| _ = polled.insert(register));
         }
     }
     // A compare-and-swap that tries again with what it just saw fails only when another succeeded.
