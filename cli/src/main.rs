@@ -2,6 +2,7 @@
 #![allow(clippy::print_stderr, reason = "a command-line program")]
 
 mod list_targets;
+mod run;
 
 use std::io;
 use std::process::ExitCode;
@@ -12,6 +13,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "carmine", version)]
 enum Command {
+    /// Run a CUDA program on Carmine's libraries.
+    Run(run::Args),
     /// List the GPUs that Carmine compiles for.
     Targets,
 }
@@ -19,6 +22,7 @@ enum Command {
 /// Exit status 1 is bad or unsupported input. clap exits with 2 for bad usage.
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Run(args) => run::run(args),
         Command::Targets => list_targets::run(),
     };
     match outcome {

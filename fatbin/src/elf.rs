@@ -1,15 +1,16 @@
 //! ELF files: host binaries hold fatbins in sections, and cubins may hold a copy of their PTX.
 
-use object::LittleEndian;
-use object::elf::FileHeader64;
+use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
+use object::{LittleEndian, U16, U32, U64, pod};
 
 use crate::module::{Choice, Module, Packed, Packing};
 use crate::{Error, Format, container};
 
 pub(crate) type Header = FileHeader64<LittleEndian>;
 const EM_CUDA: u16 = 190;
+const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
 /// The contents of the sections whose names start with `prefix`.
 fn sections<'a>(bytes: &'a [u8], prefix: &str) -> Result<Vec<&'a [u8]>, Error> {
@@ -25,7 +26,7 @@ fn sections<'a>(bytes: &'a [u8], prefix: &str) -> Result<Vec<&'a [u8]>, Error> {
 
 /// The PTX that `ptxas` keeps in a cubin when it is asked for line information.
 pub(crate) fn embedded_ptx(cubin: &[u8]) -> Result<Option<Choice<'_>>, Error> {
-    let texts = sections(cubin, ".nv_debug_ptx_txt")?;
+    let texts = sections(cubin, PTX_SECTION)?;
     let files: Vec<_> =
         texts.into_iter().map(|payload| Packed { payload, packing: Packing::Lines }).collect();
     Ok((!files.is_empty()).then_some(Choice { sm: 0, files }))
@@ -64,4 +65,61 @@ pub(crate) fn archive_modules(bytes: &[u8]) -> Result<Vec<Module<'_>>, Error> {
         }
     }
     Ok(found)
+}
+
+/// Wraps PTX files as a cubin with no machine code, which [`modules`](crate::modules) reads back
+/// as one module. Programs take a linker's output for a cubin, and may store it.
+pub fn cubin_of(files: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let half = |value: usize| U16::new(LittleEndian, value as u16);
+    let word = |value: u32| U32::new(LittleEndian, value);
+    let long = |value: usize| U64::new(LittleEndian, value as u64);
+    let names = format!("\0{PTX_SECTION}\0.shstrtab\0");
+    let first =
+        [(0, elf::SHT_NULL, &[][..]), (PTX_SECTION.len() + 2, elf::SHT_STRTAB, names.as_bytes())];
+    let texts = files.iter().map(|file| (1, elf::SHT_PROGBITS, file.as_ref()));
+    let mut bytes = vec![0; size_of::<Header>()];
+    let mut table = Vec::new();
+    for (name, kind, data) in first.into_iter().chain(texts) {
+        table.push(SectionHeader64 {
+            sh_name: word(name as u32),
+            sh_type: word(kind),
+            sh_flags: long(0),
+            sh_addr: long(0),
+            sh_offset: long(bytes.len()),
+            sh_size: long(data.len()),
+            sh_link: word(0),
+            sh_info: word(0),
+            sh_addralign: long(1),
+            sh_entsize: long(0),
+        });
+        bytes.extend(data);
+    }
+    bytes.resize(bytes.len().next_multiple_of(8), 0);
+    let header = Header {
+        e_ident: elf::Ident {
+            magic: elf::ELFMAG,
+            class: elf::ELFCLASS64,
+            data: elf::ELFDATA2LSB,
+            version: elf::EV_CURRENT,
+            os_abi: elf::ELFOSABI_NONE,
+            abi_version: 0,
+            padding: [0; 7],
+        },
+        e_type: half(elf::ET_EXEC.into()),
+        e_machine: half(EM_CUDA.into()),
+        e_version: word(elf::EV_CURRENT.into()),
+        e_entry: long(0),
+        e_phoff: long(0),
+        e_shoff: long(bytes.len()),
+        e_flags: word(0),
+        e_ehsize: half(size_of::<Header>()),
+        e_phentsize: half(0),
+        e_phnum: half(0),
+        e_shentsize: half(size_of::<SectionHeader64<LittleEndian>>()),
+        e_shnum: half(table.len()),
+        e_shstrndx: half(1),
+    };
+    bytes[..size_of::<Header>()].copy_from_slice(pod::bytes_of(&header));
+    bytes.extend(pod::bytes_of_slice(&table));
+    bytes
 }

@@ -9,6 +9,7 @@ mod elf;
 mod memory;
 mod module;
 
+pub use elf::cubin_of;
 pub use memory::{image_at, modules_at};
 pub use module::{Choice, Module};
 

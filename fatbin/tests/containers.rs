@@ -79,6 +79,14 @@ fn a_claimed_terabyte_is_refused() {
     assert_eq!(best(&bytes), Err(Error::Fatbin("a size reaches past its end")));
 }
 
+#[test]
+fn a_cubin_of_ptx_files_tells_its_own_size_and_gives_them_back() {
+    let cubin = fatbin::cubin_of(&["first\n", "second"]);
+    // SAFETY: it is a whole cubin.
+    assert_eq!(unsafe { fatbin::image_at(cubin.as_ptr()) }.unwrap(), cubin);
+    assert_eq!(best(&cubin).unwrap(), [&b"first\n"[..], b"second"]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),

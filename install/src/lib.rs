@@ -16,7 +16,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, iter};
 
-pub use libraries::{DROP_IN_LIBRARIES, EMULATOR, Library};
+pub use libraries::{DROP_IN_LIBRARIES, EMULATOR, Library, REDIRECTOR};
 pub use system::{has_amd_gpu, system_hip};
 
 /// The folder of a release tree that holds what must stay off the library path.

@@ -13,13 +13,24 @@ pub struct Library {
     pub aliases: &'static [&'static str],
 }
 
-/// The libraries that stand in for NVIDIA's.
-pub static DROP_IN_LIBRARIES: &[Library] = &[Library {
-    package: "runtime",
-    built_as: "libcuda.so",
-    soname: "libcuda.so.1",
-    aliases: &["libcuda.so"],
-}];
+/// What makes the dynamic loader prefer our libraries, for `LD_AUDIT`.
+pub const REDIRECTOR: Library = Library {
+    package: "cuda_redirect",
+    built_as: "libcuda_redirect.so",
+    soname: "libcarmine_redirect.so",
+    aliases: &[],
+};
+
+/// The libraries that stand in for NVIDIA's, and the one that puts them in their place.
+pub static DROP_IN_LIBRARIES: &[Library] = &[
+    Library {
+        package: "runtime",
+        built_as: "libcuda.so",
+        soname: "libcuda.so.1",
+        aliases: &["libcuda.so"],
+    },
+    REDIRECTOR,
+];
 
 /// The software GPU, which stands in for AMD's HSA library.
 pub static EMULATOR: Library = Library {

@@ -39,6 +39,7 @@ impl Worker {
             .arg("worker")
             // What was preloaded for the user's program is not for the compiler.
             .env_remove("LD_PRELOAD")
+            .env_remove("LD_AUDIT")
             // Ctrl-C is for the program, which may well handle it and go on.
             .process_group(0)
             .stdin(OwnedFd::from(theirs))

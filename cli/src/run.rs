@@ -1,0 +1,105 @@
+//! `carmine run`: starts a program so that it finds Carmine's libraries in place of NVIDIA's.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, iter};
+
+use anyhow::Context;
+use install::{DROP_IN_LIBRARIES, EMULATOR, Install, REDIRECTOR};
+
+const DEFAULT_EMULATED: &str = "gfx1100";
+const LIBSTDCXX: &str = "libstdc++.so.6";
+
+/// With nvJitLink, Numba and cuda.core hand the driver machine code only. Without it, PTX.
+const HIDDEN: [&str; 3] = ["libnvJitLink.so", "libnvJitLink.so.12", "libnvJitLink.so.13"];
+
+/// The program, and the GPU to run it on.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run on a software GPU of this model; for several GPUs, give several, with commas between.
+    #[arg(long, value_name = "GFX", value_delimiter = ',', value_parser = emulated_target)]
+    emulate: Vec<String>,
+    /// The program and its arguments.
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+fn emulated_target(text: &str) -> Result<String, targets::ParseError> {
+    text.parse::<targets::TargetId>().map(|_| text.into())
+}
+
+/// Becomes the program, so its exit status and signals are its own. Returns only on failure.
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let (program, arguments) = args.command.split_first().context("no program to run")?;
+    let install = Install::locate()?;
+    let libraries = install.library_dir()?;
+    let mut command = Command::new(program);
+
+    let names = DROP_IN_LIBRARIES.iter().flat_map(|library| {
+        iter::once(&library.soname)
+            .chain(library.aliases)
+            .map(|&name| (name, libraries.join(library.soname)))
+    });
+    let mut redirects: Vec<_> = names.chain(HIDDEN.map(|name| (name, PathBuf::new()))).collect();
+    let emulated = emulated(&args.emulate);
+    if let Some(targets) = &emulated {
+        command.env("CARMINE_EMULATE", targets);
+        redirects.push((EMULATOR.soname, install.emulator()?));
+    }
+    if emulated.is_some() || install::system_hip().is_none() {
+        redirects.push((LIBSTDCXX, newer_libstdcxx(&install)?));
+    }
+    let rule = |(name, path): (&str, PathBuf)| {
+        OsString::from_iter([name.as_ref(), "=".as_ref(), path.as_os_str()])
+    };
+    let rules = env::join_paths(redirects.into_iter().map(rule));
+    command.env(
+        "CARMINE_REDIRECT",
+        rules.context("Carmine cannot run from a folder with `:` in its name")?,
+    );
+    prepend(&mut command, "LD_AUDIT", &libraries.join(REDIRECTOR.soname))?;
+    // For programs that search for the driver themselves, or link against it as they run.
+    prepend(&mut command, "LD_LIBRARY_PATH", &libraries)?;
+    // Triton's cubins hold their PTX only along with line information.
+    command.env("TRITON_LIBCUDA_PATH", &libraries).env("TRITON_DISABLE_LINE_INFO", "0");
+
+    let cause = command.args(arguments).exec();
+    Err(cause).with_context(|| format!("cannot run {}", program.display()))
+}
+
+/// The GPUs to emulate, if any.
+fn emulated(asked: &[String]) -> Option<OsString> {
+    if !asked.is_empty() {
+        return Some(asked.join(",").into());
+    }
+    // Set by an outer `carmine run` too, so the notice comes once.
+    env::var_os("CARMINE_EMULATE").filter(|targets| !targets.is_empty()).or_else(|| {
+        (!install::has_amd_gpu()).then(|| {
+            eprintln!(
+                "carmine: no AMD GPU found, so running on the emulator as {DEFAULT_EMULATED}"
+            );
+            DEFAULT_EMULATED.into()
+        })
+    })
+}
+
+/// The pinned C++ library, which the pinned HIP needs, or the system's if that is newer.
+fn newer_libstdcxx(install: &Install) -> anyhow::Result<PathBuf> {
+    let revision =
+        |path: &Path| path.canonicalize().ok()?.extension()?.to_str()?.parse::<u32>().ok();
+    let system = ["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"]
+        .map(|dir| Path::new(dir).join(LIBSTDCXX));
+    let pinned = install.pinned(LIBSTDCXX)?;
+    let is_newer =
+        |path: &PathBuf| revision(&pinned).is_some_and(|ours| revision(path) > Some(ours));
+    Ok(system.into_iter().find(is_newer).unwrap_or(pinned))
+}
+
+fn prepend(command: &mut Command, variable: &str, first: &Path) -> anyhow::Result<()> {
+    let old = env::var_os(variable).unwrap_or_default();
+    let others = env::split_paths(&old).filter(|path| path != first && !old.is_empty());
+    command.env(variable, env::join_paths(iter::once(first.into()).chain(others))?);
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! Devices. HIP applies `CUDA_VISIBLE_DEVICES` itself, so its ordinals are ours.
+
+mod attributes;
+
+use std::ffi::CStr;
+
+use cuda_abi::{Error, Out, Result, Text, exports};
+use targets::TargetId;
+
+use self::attributes::*;
+use crate::context::Primary;
+use crate::memory::Pools;
+use crate::{driver, hip};
+
+const CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK: u32 = 1;
+const CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED: u32 = 4;
+
+pub struct Device {
+    pub ordinal: i32,
+    pub target: TargetId,
+    /// Bytes of shared memory for one block.
+    pub shared_memory: u32,
+    pub primary: Primary,
+    pub pools: Pools,
+    properties: hip::hipDeviceProp_tR0600,
+}
+
+fn text(bytes: &[u8]) -> &CStr {
+    CStr::from_bytes_until_nul(bytes).unwrap_or_default()
+}
+
+impl Device {
+    pub fn open(ordinal: i32) -> Result<Self> {
+        // SAFETY: the structure is plain bytes and numbers.
+        let mut properties: hip::hipDeviceProp_tR0600 = unsafe { std::mem::zeroed() };
+        hip::call!(hipGetDevicePropertiesR0600(&raw mut properties, ordinal))?;
+        let target = text(&properties.gcnArchName).to_string_lossy().parse().map_err(|cause| {
+            Error::NO_DEVICE.because(format_args!("cannot compile for device {ordinal}: {cause}"))
+        })?;
+        Ok(Self {
+            ordinal,
+            target,
+            shared_memory: attribute(ordinal, MAX_SHARED_MEMORY_PER_BLOCK)? as u32,
+            primary: Primary::default(),
+            pools: Pools::default(),
+            properties,
+        })
+    }
+
+    pub fn at(ordinal: i32) -> Result<&'static Self> {
+        driver::get()?.devices.get(ordinal as usize).ok_or(Error::INVALID_DEVICE)
+    }
+
+    /// Makes this the device of the calling thread's HIP calls.
+    #[inline]
+    pub fn select(&self) -> Result {
+        if driver::get()?.devices.len() > 1 {
+            hip::call!(hipSetDevice(self.ordinal))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn multiprocessors(&self) -> Result<i32> {
+        attribute(self.ordinal, MULTIPROCESSOR_COUNT)
+    }
+
+    fn pci_address(&self) -> Result<Vec<i32>> {
+        [PCI_DOMAIN_ID, PCI_BUS_ID, PCI_DEVICE_ID]
+            .map(|id| attribute(self.ordinal, id))
+            .into_iter()
+            .collect()
+    }
+}
+
+/// Reads `[domain:]bus:device[.function]`.
+fn parse_pci_address(text: &str) -> Option<Vec<i32>> {
+    let numbers = text.split('.').next()?.split(':').map(|part| i32::from_str_radix(part, 16).ok());
+    match numbers.collect::<Option<Vec<_>>>()?[..] {
+        [bus, device] => Some(vec![0, bus, device]),
+        [domain, bus, device] => Some(vec![domain, bus, device]),
+        _ => None,
+    }
+}
+
+exports!(
+    fn cuDeviceGetCount(count: Out<i32>) -> Result {
+        count.set(driver::get()?.devices.len() as i32)
+    }
+
+    fn cuDeviceGet(device: Out<i32>, ordinal: i32) -> Result {
+        device.set(Device::at(ordinal)?.ordinal)
+    }
+
+    fn cuDeviceGetName(name: Out<u8>, capacity: i32, device: i32) -> Result {
+        let own = text(&Device::at(device)?.properties.name);
+        name.set_text(capacity.max(0) as usize, own.to_bytes()).map(drop)
+    }
+
+    #[also(cuDeviceGetUuid)]
+    fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) -> Result {
+        uuid.set(Device::at(device)?.properties.uuid)
+    }
+
+    fn cuDeviceTotalMem_v2(size: Out<usize>, device: i32) -> Result {
+        size.set(Device::at(device)?.properties.totalGlobalMem)
+    }
+
+    fn cuDeviceGetAttribute(value: Out<i32>, which: u32, device: i32) -> Result {
+        value.set(attribute(Device::at(device)?.ordinal, which)?)
+    }
+
+    fn cuDeviceComputeCapability(major: Out<i32>, minor: Out<i32>, device: i32) -> Result {
+        cuDeviceGetAttribute(major, COMPUTE_CAPABILITY_MAJOR, device)?;
+        cuDeviceGetAttribute(minor, COMPUTE_CAPABILITY_MINOR, device)
+    }
+
+    /// `CUdevprop` is a row of `int`s, each of which is also an attribute.
+    fn cuDeviceGetProperties(properties: Out<i32>, device: i32) -> Result {
+        let rest = [MAX_SHARED_MEMORY_PER_BLOCK, TOTAL_CONSTANT_MEMORY, WARP_SIZE, MAX_PITCH];
+        let last = [MAX_REGISTERS_PER_BLOCK, CLOCK_RATE, TEXTURE_ALIGNMENT];
+        let mut fields =
+            (MAX_THREADS_PER_BLOCK..=MAX_GRID_DIM_Z).chain(rest).chain(last).enumerate();
+        fields.try_for_each(|(index, which)| {
+            cuDeviceGetAttribute(properties.at(index), which, device)
+        })
+    }
+
+    fn cuDeviceGetPCIBusId(id: Out<u8>, capacity: i32, device: i32) -> Result {
+        let address = Device::at(device)?.pci_address()?;
+        let text = format!("{:04x}:{:02x}:{:02x}.0", address[0], address[1], address[2]);
+        id.set_text(capacity.max(0) as usize, text.as_bytes()).map(drop)
+    }
+
+    fn cuDeviceGetByPCIBusId(device: Out<i32>, id: Text) -> Result {
+        let wanted = parse_pci_address(&id.get()?.to_string_lossy()).ok_or(Error::INVALID_VALUE)?;
+        let found = driver::get()?.devices.iter().find(|d| d.pci_address().as_ref() == Ok(&wanted));
+        device.set(found.ok_or(Error::INVALID_DEVICE)?.ordinal)
+    }
+
+    fn cuDeviceGetExecAffinitySupport(supported: Out<i32>, _kind: u32, device: i32) -> Result {
+        Device::at(device)?;
+        supported.set(0)
+    }
+
+    fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Result {
+        let (device, peer) = (Device::at(device)?.ordinal, Device::at(peer)?.ordinal);
+        can.set(hip::call!(hipDeviceCanAccessPeer(_, device, peer))?)
+    }
+
+    fn cuDeviceGetP2PAttribute(value: Out<i32>, which: u32, from: i32, to: i32) -> Result {
+        let (from, to) = (Device::at(from)?.ordinal, Device::at(to)?.ordinal);
+        value.set(match which {
+            CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED => 0,
+            // HIP has the same attributes, counted from 0.
+            _ => {
+                let which = which.wrapping_sub(CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK);
+                hip::call!(hipDeviceGetP2PAttribute(_, which, from, to))?
+            }
+        })
+    }
+);

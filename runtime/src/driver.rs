@@ -1,0 +1,131 @@
+//! Starting and stopping the driver, and what it says about itself.
+
+use std::env;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cuda_abi::{Address, Error, Out, Result, exports};
+use install::Install;
+use jit::Jit;
+
+use crate::context::Context;
+use crate::device::Device;
+use crate::hip;
+
+pub struct Driver {
+    pub devices: Vec<Device>,
+    /// The compute capability that we report, as major and minor.
+    pub capability: (u32, u32),
+    jit: OnceLock<std::result::Result<Jit, jit::Error>>,
+}
+
+static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+/// The error of every call once HIP can no longer be used, or 0.
+static STOPPED: AtomicU32 = AtomicU32::new(0);
+
+/// The driver, if `cuInit` has started it.
+#[inline]
+pub fn get() -> Result<&'static Driver> {
+    Error::check(STOPPED.load(Ordering::Relaxed))?;
+    DRIVER.get().and_then(|driver| driver.as_ref().ok()).ok_or(Error::NOT_INITIALIZED)
+}
+
+impl Driver {
+    fn start() -> Result<Self> {
+        let capability = version_setting("CARMINE_COMPUTE_CAPABILITY", (8, 6))?;
+        open_hip()
+            .map_err(|cause| Error::NO_DEVICE.because(format_args!("cannot load HIP: {cause}")))?;
+        let count = hip::call!(hipGetDeviceCount(_)).unwrap_or(0);
+        if count == 0 && env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
+            tracing::warn!("HIP found no AMD GPU; `carmine run --emulate gfx1100` needs none");
+        }
+        Error::NO_DEVICE.when(count == 0)?;
+        let devices = (0..count).map(Device::open).collect::<Result<_>>()?;
+
+        extern "C" fn at_exit() {
+            STOPPED.store(Error::DEINITIALIZED.0, Ordering::Relaxed);
+        }
+        extern "C" fn in_child() {
+            STOPPED.store(Error::NOT_INITIALIZED.0, Ordering::Relaxed);
+        }
+        // SAFETY: both only store to an atomic. Being registered later, ours runs before HIP's.
+        unsafe {
+            libc::atexit(at_exit);
+            libc::pthread_atfork(None, None, Some(in_child));
+        }
+        Ok(Self { devices, capability, jit: OnceLock::new() })
+    }
+
+    /// The reported compute capability, as in `sm_86`.
+    pub fn sm(&self) -> u32 {
+        self.capability.0 * 10 + self.capability.1
+    }
+
+    pub fn jit(&self) -> std::result::Result<&Jit, jit::Error> {
+        self.jit.get_or_init(|| Jit::new(None)).as_ref().map_err(Clone::clone)
+    }
+}
+
+fn open_hip() -> std::result::Result<(), Box<dyn std::error::Error>> {
+    let install = Install::locate()?;
+    if env::var_os("CARMINE_EMULATE").is_some_and(|target| !target.is_empty()) {
+        Ok(hip::open(Some(&install.emulator()?), &install.pinned_hip()?)?)
+    } else {
+        Ok(hip::open(None, &install.hip()?)?)
+    }
+}
+
+/// A setting of the form `MAJOR.MINOR`.
+fn version_setting(name: &str, default: (u32, u32)) -> Result<(u32, u32)> {
+    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else {
+        return Ok(default);
+    };
+    let value = value.to_string_lossy();
+    let parse = |(major, minor): (&str, &str)| {
+        Some((major.parse::<u8>().ok()?.into(), minor.parse().ok().filter(|&minor| minor < 10)?))
+    };
+    value.trim().split_once('.').and_then(parse).ok_or_else(|| {
+        let (major, minor) = default;
+        Error::INVALID_VALUE
+            .because(format_args!("{name} is `{value}`; write it like {major}.{minor}"))
+    })
+}
+
+/// The reported driver version, as in 13020.
+pub fn version() -> Result<i32> {
+    static VERSION: OnceLock<Result<(u32, u32)>> = OnceLock::new();
+    let (major, minor) =
+        (*VERSION.get_or_init(|| version_setting("CARMINE_DRIVER_VERSION", (13, 2))))?;
+    Ok((major * 1000 + minor * 10) as i32)
+}
+
+fn give_text(out: Out<Address>, text: Option<&'static std::ffi::CStr>) -> Result {
+    out.set(text.map_or(0, |text| text.as_ptr() as Address))?;
+    Error::INVALID_VALUE.when(text.is_none())
+}
+
+exports!(
+    fn cuInit(flags: u32) -> Result {
+        Error::INVALID_VALUE.when(flags != 0)?;
+        DRIVER.get_or_init(Driver::start).as_ref().map_err(|&error| error)?;
+        get().map(drop)
+    }
+
+    fn cuDriverGetVersion(out: Out<i32>) -> Result {
+        out.set(version()?)
+    }
+
+    fn cuGetErrorName(status: u32, name: Out<Address>) -> Result {
+        give_text(name, Error::in_driver(status).map(|texts| texts.0))
+    }
+
+    fn cuGetErrorString(status: u32, description: Out<Address>) -> Result {
+        give_text(description, Error::in_driver(status).map(|texts| texts.1))
+    }
+
+    /// These tell an attached NVIDIA profiler when to collect. With none they do nothing, as on CUDA.
+    #[also(cuProfilerStop)]
+    fn cuProfilerStart() -> Result {
+        Context::current().map(drop)
+    }
+);

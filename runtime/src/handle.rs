@@ -1,0 +1,99 @@
+//! Handles are numbers that are never used twice, so a stale or foreign one is found out.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cuda_abi::{Address, Error, Result};
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+
+pub type Registry<T> = RwLock<FxHashMap<Address, Arc<T>>>;
+
+/// A kind of thing that programs hold handles to.
+pub trait Object: Sized + 'static {
+    /// What CUDA returns for a bad handle of this kind.
+    const INVALID: Error;
+
+    fn registry() -> &'static Registry<Self>;
+}
+
+/// Implements [`Object`].
+macro_rules! object {
+    ($type:ty, $invalid:ident) => {
+        impl $crate::handle::Object for $type {
+            const INVALID: cuda_abi::Error = cuda_abi::Error::$invalid;
+
+            fn registry() -> &'static $crate::handle::Registry<Self> {
+                static REGISTRY: $crate::handle::Registry<$type> = parking_lot::RwLock::new(
+                    rustc_hash::FxHashMap::with_hasher(rustc_hash::FxBuildHasher),
+                );
+                &REGISTRY
+            }
+        }
+    };
+}
+pub(crate) use object;
+
+/// A number that no other call returns. It looks like an aligned pointer, as clients expect.
+pub fn unique() -> Address {
+    static NEXT: AtomicUsize = AtomicUsize::new(0x0CA0_0000_0000);
+    NEXT.fetch_add(16, Ordering::Relaxed)
+}
+
+#[repr(transparent)]
+pub struct Handle<T>(pub Address, PhantomData<fn() -> T>);
+
+impl<T> Handle<T> {
+    pub const NULL: Self = Self::from_raw(0);
+
+    pub const fn from_raw(raw: Address) -> Self {
+        Self(raw, PhantomData)
+    }
+}
+
+impl<T: Object> Handle<T> {
+    /// Registers the object that `make` builds around its new handle.
+    pub fn register(make: impl FnOnce(Self) -> T) -> Self {
+        let handle = Self::from_raw(unique());
+        let object = Arc::new(make(handle));
+        T::registry().write().insert(handle.0, object);
+        handle
+    }
+
+    #[inline]
+    pub fn get(self) -> Result<Arc<T>> {
+        T::registry().read().get(&self.0).cloned().ok_or(T::INVALID)
+    }
+
+    /// Ends the handle. The object lives on while others use it.
+    pub fn remove(self) -> Result<Arc<T>> {
+        T::registry().write().remove(&self.0).ok_or(T::INVALID)
+    }
+
+    /// Ends the handles of all objects that are `doomed`, and returns those objects.
+    pub fn remove_all(doomed: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        T::registry().write().extract_if(|_, object| doomed(object)).map(|(_, gone)| gone).collect()
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> fmt::Debug for Handle<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

@@ -1,0 +1,195 @@
+//! The part of HIP that we use, which is the same in HIP 6 and 7. The library is opened at run time.
+#![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
+
+use std::ffi::c_char;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use cuda_abi::types::{CUipcMemHandle, CUmemLocation, CUstreamCallback};
+use cuda_abi::{Address, Error, Result};
+use libloading::Library;
+
+use crate::driver;
+use crate::memory::{CUmemAccessDesc, CUmemAllocationProp, CUmemPoolProps};
+
+/// One of HIP's own handles.
+pub type Raw = usize;
+
+pub const hipMemcpyDefault: u32 = 4;
+pub const hipStreamNonBlocking: u32 = 1;
+pub const hipEventDisableTiming: u32 = 2;
+pub const hipHostMallocCoherent: u32 = 0x4000_0000;
+pub const hipMemAttachGlobal: u32 = 1;
+pub const hipLimitStackSize: u32 = 0;
+pub const hipLimitMallocHeapSize: u32 = 2;
+pub const hipIpcMemLazyEnablePeerAccess: u32 = 1;
+const hipErrorInvalidConfiguration: u32 = 9;
+const hipErrorInvalidPitchValue: u32 = 12;
+const hipErrorInvalidDevicePointer: u32 = 17;
+
+#[repr(C)]
+pub struct hipDeviceProp_tR0600 {
+    pub name: [u8; 256],
+    pub uuid: [u8; 16],
+    _luid: [u8; 16],
+    pub totalGlobalMem: usize,
+    _limits: [u8; 864],
+    pub gcnArchName: [u8; 256],
+    _rest: [u8; 56],
+}
+
+static LIBRARY: OnceLock<Library> = OnceLock::new();
+
+/// Loads `first`, if any, so that HIP binds to it, and then HIP.
+pub fn open(first: Option<&Path>, hip: &Path) -> std::result::Result<(), libloading::Error> {
+    // SAFETY: these are the libraries that they claim to be, and they are never unloaded.
+    unsafe {
+        std::mem::forget(first.map(|path| Library::new(path)).transpose()?);
+        let library = Library::new(hip)?;
+        LIBRARY.get_or_init(|| library);
+    }
+    Ok(())
+}
+
+fn lookup(name: &str) -> Result<Address> {
+    // SAFETY: the symbol is only read as an address.
+    let symbol = unsafe { LIBRARY.get().ok_or(Error::NOT_INITIALIZED)?.get(name.as_bytes()) };
+    symbol.map(|address| *address).map_err(|cause| Error::NOT_SUPPORTED.because(cause))
+}
+
+/// HIP numbers its errors as CUDA does, and adds those of the runtime API.
+#[inline]
+fn check(name: &str, status: u32) -> Result {
+    if status == 0 {
+        return Ok(());
+    }
+    tracing::debug!("{name} returned {status}");
+    Err(match status {
+        hipErrorInvalidConfiguration | hipErrorInvalidPitchValue | hipErrorInvalidDevicePointer => {
+            Error::INVALID_VALUE
+        }
+        _ if Error::in_driver(status).is_some() => Error(status),
+        _ => Error::UNKNOWN,
+    })
+}
+
+/// Calls HIP. A first argument of `_` is where the result goes, and that is returned.
+///
+/// Safety rests on the callers' invariants: each HIP handle is owned by the object that holds it,
+/// and each pointer is to a local or was given by the program for that purpose.
+macro_rules! call {
+    ($function:ident(_ $(, $argument:expr)*)) => {{
+        let mut result = Default::default();
+        $crate::hip::call!($function(&raw mut result $(, $argument)*)).map(|()| result)
+    }};
+    ($function:ident($($argument:expr),*)) => {
+        // SAFETY: see above.
+        unsafe { $crate::hip::$function($($argument),*) }
+    };
+}
+pub(crate) use call;
+
+/// A HIP object that is destroyed when dropped.
+pub struct Owned {
+    pub raw: Raw,
+    destroy: unsafe fn(Raw) -> Result,
+}
+
+impl Owned {
+    pub fn new(raw: Raw, destroy: unsafe fn(Raw) -> Result) -> Self {
+        Self { raw, destroy }
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // At exit HIP may be gone already. A failure has been logged, and nobody can act on it.
+        if driver::get().is_ok() {
+            // SAFETY: this is the object's only owner.
+            let _ = unsafe { (self.destroy)(self.raw) };
+        }
+    }
+}
+
+cuda_abi::imports! {
+    fn hipGetDeviceCount(count: *mut i32);
+    fn hipSetDevice(device: i32);
+    fn hipGetDevicePropertiesR0600(properties: *mut hipDeviceProp_tR0600, device: i32);
+    fn hipDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
+    fn hipDeviceSynchronize();
+    fn hipDeviceGetLimit(value: *mut usize, limit: u32);
+    fn hipDeviceSetLimit(limit: u32, value: usize);
+    fn hipDeviceGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
+    fn hipDeviceCanAccessPeer(can: *mut i32, device: i32, peer: i32);
+    fn hipDeviceEnablePeerAccess(peer: i32, flags: u32);
+    fn hipDeviceGetP2PAttribute(value: *mut i32, attribute: u32, from: i32, to: i32);
+
+    fn hipMemGetInfo(free: *mut usize, total: *mut usize);
+    fn hipMalloc(address: *mut Address, size: usize);
+    fn hipMallocManaged(address: *mut Address, size: usize, flags: u32);
+    fn hipFree(address: Address);
+    fn hipHostMalloc(address: *mut Address, size: usize, flags: u32);
+    fn hipHostFree(address: Address);
+    fn hipHostRegister(address: Address, size: usize, flags: u32);
+    fn hipHostUnregister(address: Address);
+    fn hipHostGetDevicePointer(device: *mut Address, host: Address, flags: u32);
+    fn hipMemGetAddressRange(base: *mut Address, size: *mut usize, address: Address);
+    fn hipMemAdvise(address: Address, size: usize, advice: u32, device: i32);
+    fn hipMemPrefetchAsync(address: Address, size: usize, device: i32, stream: Raw);
+    fn hipMemRangeGetAttribute(value: Address, size: usize, attribute: u32, address: Address, length: usize);
+    fn hipIpcGetMemHandle(handle: *mut CUipcMemHandle, address: Address);
+    fn hipIpcOpenMemHandle(address: *mut Address, handle: CUipcMemHandle, flags: u32);
+    fn hipIpcCloseMemHandle(address: Address);
+
+    fn hipDeviceGetDefaultMemPool(pool: *mut Raw, device: i32);
+    fn hipMemPoolCreate(pool: *mut Raw, properties: *const CUmemPoolProps);
+    fn hipMemPoolDestroy(pool: Raw);
+    fn hipMemPoolTrimTo(pool: Raw, keep: usize);
+    fn hipMemPoolGetAttribute(pool: Raw, attribute: u32, value: Address);
+    fn hipMemPoolSetAttribute(pool: Raw, attribute: u32, value: Address);
+    fn hipMemPoolGetAccess(flags: *mut u32, pool: Raw, location: *const CUmemLocation);
+    fn hipMemPoolSetAccess(pool: Raw, access: *const CUmemAccessDesc, count: usize);
+    fn hipMallocFromPoolAsync(address: *mut Address, size: usize, pool: Raw, stream: Raw);
+    fn hipFreeAsync(address: Address, stream: Raw);
+
+    fn hipMemGetAllocationGranularity(size: *mut usize, properties: *const CUmemAllocationProp, which: u32);
+    fn hipMemAddressReserve(address: *mut Address, size: usize, align: usize, wish: Address, flags: u64);
+    fn hipMemAddressFree(address: Address, size: usize);
+    fn hipMemCreate(memory: *mut Raw, size: usize, properties: *const CUmemAllocationProp, flags: u64);
+    fn hipMemRelease(memory: Raw);
+    fn hipMemMap(address: Address, size: usize, offset: usize, memory: Raw, flags: u64);
+    fn hipMemUnmap(address: Address, size: usize);
+    fn hipMemSetAccess(address: Address, size: usize, access: *const CUmemAccessDesc, count: usize);
+
+    fn hipMemcpyAsync(to: Address, from: Address, size: usize, kind: u32, stream: Raw);
+    fn hipMemcpy2DAsync(to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize, height: usize, kind: u32, stream: Raw);
+    fn hipMemsetD8Async(to: Address, value: u8, count: usize, stream: Raw);
+    fn hipMemsetD16Async(to: Address, value: u16, count: usize, stream: Raw);
+    fn hipMemsetD32Async(to: Address, value: u32, count: usize, stream: Raw);
+    fn hipMemset2DAsync(to: Address, pitch: usize, value: i32, width: usize, height: usize, stream: Raw);
+
+    fn hipStreamCreateWithPriority(stream: *mut Raw, flags: u32, priority: i32);
+    fn hipStreamDestroy(stream: Raw);
+    fn hipStreamQuery(stream: Raw);
+    fn hipStreamSynchronize(stream: Raw);
+    fn hipStreamWaitEvent(stream: Raw, event: Raw, flags: u32);
+    fn hipStreamAddCallback(stream: Raw, callback: CUstreamCallback, data: Address, flags: u32);
+    fn hipStreamWaitValue32(stream: Raw, address: Address, value: u32, flags: u32, mask: u32);
+    fn hipStreamWaitValue64(stream: Raw, address: Address, value: u64, flags: u32, mask: u64);
+    fn hipStreamWriteValue32(stream: Raw, address: Address, value: u32, flags: u32);
+    fn hipStreamWriteValue64(stream: Raw, address: Address, value: u64, flags: u32);
+    fn hipEventCreateWithFlags(event: *mut Raw, flags: u32);
+    fn hipEventDestroy(event: Raw);
+    fn hipEventRecord(event: Raw, stream: Raw);
+    fn hipEventQuery(event: Raw);
+    fn hipEventSynchronize(event: Raw);
+    fn hipEventElapsedTime(milliseconds: *mut f32, start: Raw, end: Raw);
+
+    fn hipModuleLoadData(module: *mut Raw, image: *const u8);
+    fn hipModuleUnload(module: Raw);
+    fn hipModuleGetFunction(function: *mut Raw, module: Raw, name: *const c_char);
+    fn hipFuncGetAttribute(value: *mut i32, attribute: u32, function: Raw);
+    fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, function: Raw, threads: i32, shared: usize);
+    fn hipModuleLaunchKernel(function: Raw, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Raw, arguments: Address, extra: Address);
+    fn hipModuleLaunchCooperativeKernel(function: Raw, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: Raw, arguments: Address);
+}

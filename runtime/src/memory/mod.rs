@@ -1,0 +1,160 @@
+//! Memory, and the record of what has been allocated, which answers for any address.
+
+mod allocate;
+mod fill;
+mod managed;
+mod pointer;
+mod pool;
+mod transfer;
+mod virtual_memory;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cuda_abi::{Address, Error, Result};
+use parking_lot::RwLock;
+
+pub use self::fill::{CUDA_MEMSET_NODE_PARAMS, Fill};
+pub use self::pool::{CUmemAccessDesc, CUmemPoolProps, Pool, Pools};
+pub use self::transfer::Transfer;
+pub use self::virtual_memory::CUmemAllocationProp;
+use crate::context::Context;
+use crate::handle::{Handle, unique};
+use crate::hip;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Device,
+    Managed,
+    /// Pinned by us, with the flags that were asked for.
+    Host(u32),
+    /// The program's own memory, pinned, with its flags and its address on the device.
+    Registered(u32, Address),
+    Pooled(Handle<Pool>),
+    /// Allocated by a node of a graph.
+    Graph,
+    /// A range of reserved addresses with memory mapped to it.
+    Mapped,
+    /// Another process's.
+    Imported,
+    /// A module's variables.
+    Variables {
+        managed: bool,
+    },
+}
+
+impl Kind {
+    fn is_managed(self) -> bool {
+        matches!(self, Self::Managed | Self::Variables { managed: true })
+    }
+
+    fn is_host(self) -> bool {
+        matches!(self, Self::Host(_) | Self::Registered(..))
+    }
+}
+
+pub struct Allocation {
+    pub base: Address,
+    pub size: usize,
+    kind: Kind,
+    /// The context that it goes with, or null if it belongs to the device.
+    context: Handle<Context>,
+    device: i32,
+    id: usize,
+    /// Frees it, unless that takes more than its address.
+    _owner: Option<hip::Owned>,
+}
+
+static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
+
+impl Allocation {
+    /// Records memory that HIP has just given.
+    fn record(context: &Context, kind: Kind, base: Address, size: usize) -> Arc<Self> {
+        let free: Option<unsafe fn(Address) -> Result> = match kind {
+            Kind::Device | Kind::Managed | Kind::Graph | Kind::Variables { .. } => {
+                Some(hip::hipFree)
+            }
+            Kind::Host(_) => Some(hip::hipHostFree),
+            Kind::Registered(..) => Some(hip::hipHostUnregister),
+            Kind::Imported => Some(hip::hipIpcCloseMemHandle),
+            Kind::Pooled(_) | Kind::Mapped => None,
+        };
+        let of_device =
+            matches!(kind, Kind::Pooled(_) | Kind::Mapped | Kind::Variables { managed: true });
+        let allocation = Arc::new(Self {
+            base,
+            size,
+            kind,
+            context: if of_device { Handle::NULL } else { context.handle },
+            device: context.device.ordinal,
+            id: unique(),
+            _owner: free.map(|free| hip::Owned::new(base, free)),
+        });
+        show(allocation.clone());
+        allocation
+    }
+
+    /// Allocates memory that kernels own: device memory, or managed memory for a managed kind.
+    pub fn new(context: &Context, kind: Kind, size: usize) -> Result<Arc<Self>> {
+        Error::INVALID_VALUE.when(size == 0)?;
+        // HIP rounds sizes up without looking for overflow.
+        Error::OUT_OF_MEMORY.when(size > isize::MAX as usize)?;
+        let base = match kind.is_managed() {
+            true => hip::call!(hipMallocManaged(_, size, hip::hipMemAttachGlobal))?,
+            false => hip::call!(hipMalloc(_, size))?,
+        };
+        Ok(Self::record(context, kind, base, size))
+    }
+
+    fn end(&self) -> Address {
+        self.base + self.size
+    }
+}
+
+/// Makes an allocation known by its addresses.
+pub fn show(allocation: Arc<Allocation>) {
+    ALLOCATIONS.write().insert(allocation.base, allocation);
+}
+
+/// Makes an allocation unknown. Dropping the result frees it, unless a graph holds it.
+pub fn hide(base: Address) -> Option<Arc<Allocation>> {
+    ALLOCATIONS.write().remove(&base)
+}
+
+/// The allocation that holds `address`.
+fn find(address: Address) -> Option<Arc<Allocation>> {
+    let allocations = ALLOCATIONS.read();
+    let (_, last) = allocations.range(..=address).next_back()?;
+    (address < last.end()).then(|| last.clone())
+}
+
+/// The allocation that starts at `base`, if it is of a kind that is `wanted`.
+pub fn starting_at(base: Address, wanted: fn(Kind) -> bool) -> Result<Arc<Allocation>> {
+    find(base).filter(|found| found.base == base && wanted(found.kind)).ok_or(Error::INVALID_VALUE)
+}
+
+/// Checks that a range is all in one allocation, or in adjoining mappings, and gives its kind.
+pub fn require(address: Address, size: usize) -> Result<Kind> {
+    let end = address.checked_add(size).ok_or(Error::INVALID_VALUE)?;
+    let mut last = find(address).ok_or(Error::INVALID_VALUE)?;
+    while last.end() < end {
+        Error::INVALID_VALUE.when(last.kind != Kind::Mapped)?;
+        last = starting_at(last.end(), |kind| kind == Kind::Mapped)?;
+    }
+    Ok(last.kind)
+}
+
+/// How far a copy or fill at `address` may go in one call: HIP takes one mapping at a time.
+fn reach(address: Address) -> usize {
+    find(address)
+        .filter(|found| found.kind == Kind::Mapped)
+        .map_or(usize::MAX, |m| m.end() - address)
+}
+
+/// Frees a context's memory.
+pub fn forget(context: &Context) {
+    let owned = |_: &Address, found: &mut Arc<Allocation>| found.context == context.handle;
+    let doomed: Vec<_> = ALLOCATIONS.write().extract_if(.., owned).collect();
+    // Freeing waits for the device, so not under the lock.
+    drop(doomed);
+}

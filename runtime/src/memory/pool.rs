@@ -1,0 +1,202 @@
+//! Allocation in stream order, on HIP's pools. Their attributes have the same numbers.
+#![allow(non_snake_case)]
+
+use std::sync::Arc;
+
+use cuda_abi::types::{CU_MEM_LOCATION_TYPE_DEVICE, CUmemLocation};
+use cuda_abi::{Address, Error, In, Out, Result, exports};
+use parking_lot::Mutex;
+
+use super::allocate::cuMemFree_v2;
+use super::{Allocation, Kind, hide, starting_at};
+use crate::device::Device;
+use crate::handle::{Handle, object};
+use crate::operation::Operation;
+use crate::stream::{Queue, Stream};
+use crate::{hip, unsupported};
+
+pub(super) const CU_MEM_ALLOCATION_TYPE_PINNED: u32 = 1;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CUmemPoolProps {
+    allocType: u32,
+    handleTypes: u32,
+    location: CUmemLocation,
+    win32SecurityAttributes: Address,
+    maxSize: usize,
+    _usage: [u8; 56],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CUmemAccessDesc {
+    pub location: CUmemLocation,
+    pub flags: u32,
+}
+
+pub struct Pool {
+    raw: hip::Raw,
+    device: i32,
+    /// None for a device's default pool.
+    owner: Option<hip::Owned>,
+}
+
+object!(Pool, INVALID_VALUE);
+
+/// A device's default pool, and the one chosen in its place.
+#[derive(Default)]
+pub struct Pools {
+    default: Mutex<Option<Handle<Pool>>>,
+    chosen: Mutex<Option<Handle<Pool>>>,
+}
+
+fn default_pool(device: &Device) -> Result<Handle<Pool>> {
+    let mut slot = device.pools.default.lock();
+    if let Some(pool) = *slot {
+        return Ok(pool);
+    }
+    let raw = hip::call!(hipDeviceGetDefaultMemPool(_, device.ordinal))?;
+    Ok(*slot.insert(Handle::register(|_| Pool { raw, device: device.ordinal, owner: None })))
+}
+
+fn current_pool(device: &Device) -> Result<Handle<Pool>> {
+    let chosen = device.pools.chosen.lock().filter(|pool| pool.get().is_ok());
+    chosen.map_or_else(|| default_pool(device), Ok)
+}
+
+/// The device for memory of this type in this place.
+pub(super) fn device_for(allocation_type: u32, location: CUmemLocation) -> Result<&'static Device> {
+    Error::INVALID_VALUE.when(allocation_type == 0 || location.r#type == 0)?;
+    if (allocation_type, location.r#type)
+        != (CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_LOCATION_TYPE_DEVICE)
+    {
+        return Err(unsupported("a pool or mapping of anything but device memory"));
+    }
+    Device::at(location.id)
+}
+
+impl CUmemPoolProps {
+    pub fn device(&self) -> Result<&'static Device> {
+        if self.handleTypes != 0 {
+            return Err(unsupported("a pool shared between processes"));
+        }
+        device_for(self.allocType, self.location)
+    }
+}
+
+fn allocate(queue: &Queue, size: usize, pool: Handle<Pool>) -> Result<Address> {
+    let from: Arc<Pool> = pool.get()?;
+    Error::OUT_OF_MEMORY.when(size > isize::MAX as usize)?;
+    if size == 0 {
+        return Ok(0);
+    }
+    if queue.is_capturing()? {
+        let allocation = Allocation::new(&queue.context, Kind::Graph, size)?;
+        return queue.capture(Operation::Allocate(allocation.clone())).map(|()| allocation.base);
+    }
+    let base = hip::call!(hipMallocFromPoolAsync(_, size, from.raw, queue.raw()))?;
+    Ok(Allocation::record(&queue.context, Kind::Pooled(pool), base, size).base)
+}
+
+exports!(
+    #[per_thread(cuMemAllocFromPoolAsync_ptsz)]
+    fn cuMemAllocFromPoolAsync(
+        address: Out<Address>,
+        size: usize,
+        pool: Handle<Pool>,
+        stream: Handle<Stream>,
+    ) -> Result {
+        address.create(|| allocate(&Queue::of(stream)?, size, pool))
+    }
+
+    #[per_thread(cuMemAllocAsync_ptsz)]
+    fn cuMemAllocAsync(address: Out<Address>, size: usize, stream: Handle<Stream>) -> Result {
+        let queue = Queue::of(stream)?;
+        address.create(|| allocate(&queue, size, current_pool(queue.context.device)?))
+    }
+
+    #[per_thread(cuMemFreeAsync_ptsz)]
+    fn cuMemFreeAsync(address: Address, stream: Handle<Stream>) -> Result {
+        let queue = Queue::of(stream)?;
+        if address != 0 && queue.is_capturing()? {
+            return queue
+                .capture(Operation::Free(starting_at(address, |kind| kind == Kind::Graph)?));
+        }
+        if starting_at(address, |kind| matches!(kind, Kind::Pooled(_))).is_err() {
+            return cuMemFree_v2(address);
+        }
+        hide(address).ok_or(Error::INVALID_VALUE)?;
+        hip::call!(hipFreeAsync(address, queue.raw()))
+    }
+
+    fn cuDeviceGetDefaultMemPool(pool: Out<Handle<Pool>>, device: i32) -> Result {
+        pool.set(default_pool(Device::at(device)?)?)
+    }
+
+    fn cuDeviceGetMemPool(pool: Out<Handle<Pool>>, device: i32) -> Result {
+        pool.set(current_pool(Device::at(device)?)?)
+    }
+
+    fn cuDeviceSetMemPool(device: i32, pool: Handle<Pool>) -> Result {
+        let device = Device::at(device)?;
+        Error::INVALID_VALUE.when(pool.get()?.device != device.ordinal)?;
+        *device.pools.chosen.lock() = Some(pool);
+        Ok(())
+    }
+
+    fn cuMemGetDefaultMemPool(
+        pool: Out<Handle<Pool>>,
+        location: In<CUmemLocation>,
+        kind: u32,
+    ) -> Result {
+        pool.set(default_pool(device_for(kind, location.get()?)?)?)
+    }
+
+    fn cuMemGetMemPool(pool: Out<Handle<Pool>>, location: In<CUmemLocation>, kind: u32) -> Result {
+        pool.set(current_pool(device_for(kind, location.get()?)?)?)
+    }
+
+    fn cuMemSetMemPool(location: In<CUmemLocation>, kind: u32, pool: Handle<Pool>) -> Result {
+        cuDeviceSetMemPool(device_for(kind, location.get()?)?.ordinal, pool)
+    }
+
+    fn cuMemPoolCreate(pool: Out<Handle<Pool>>, properties: In<CUmemPoolProps>) -> Result {
+        let properties = properties.get()?;
+        let device = properties.device()?.ordinal;
+        pool.create(|| {
+            let raw = hip::call!(hipMemPoolCreate(_, &properties))?;
+            let owner = Some(hip::Owned::new(raw, hip::hipMemPoolDestroy));
+            Ok(Handle::register(|_| Pool { raw, device, owner }))
+        })
+    }
+
+    fn cuMemPoolDestroy(pool: Handle<Pool>) -> Result {
+        Error::INVALID_VALUE.when(pool.get()?.owner.is_none())?;
+        pool.remove().map(drop)
+    }
+
+    fn cuMemPoolTrimTo(pool: Handle<Pool>, keep: usize) -> Result {
+        hip::call!(hipMemPoolTrimTo(pool.get()?.raw, keep))
+    }
+
+    fn cuMemPoolGetAttribute(pool: Handle<Pool>, which: u32, value: Address) -> Result {
+        hip::call!(hipMemPoolGetAttribute(pool.get()?.raw, which, value))
+    }
+
+    fn cuMemPoolSetAttribute(pool: Handle<Pool>, which: u32, value: Address) -> Result {
+        hip::call!(hipMemPoolSetAttribute(pool.get()?.raw, which, value))
+    }
+
+    fn cuMemPoolGetAccess(
+        flags: Out<u32>,
+        pool: Handle<Pool>,
+        location: In<CUmemLocation>,
+    ) -> Result {
+        flags.set(hip::call!(hipMemPoolGetAccess(_, pool.get()?.raw, &location.get()?))?)
+    }
+
+    fn cuMemPoolSetAccess(pool: Handle<Pool>, access: In<CUmemAccessDesc>, count: usize) -> Result {
+        hip::call!(hipMemPoolSetAccess(pool.get()?.raw, access.slice(count)?.as_ptr(), count))
+    }
+);

@@ -1,0 +1,318 @@
+//! Copies. Every form is turned into the three-dimensional one, and that into HIP's rows.
+#![allow(non_snake_case)]
+
+use std::sync::Arc;
+
+use cuda_abi::types::*;
+use cuda_abi::{Address, Error, In, Result, exports};
+
+use super::{Kind, find, reach, require};
+use crate::context::Context;
+use crate::handle::Handle;
+use crate::operation::Operation;
+use crate::stream::{Queue, Stream};
+use crate::{hip, unsupported};
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CUDA_MEMCPY2D {
+    srcXInBytes: usize,
+    srcY: usize,
+    srcMemoryType: u32,
+    srcHost: Address,
+    srcDevice: Address,
+    srcArray: Address,
+    srcPitch: usize,
+    dstXInBytes: usize,
+    dstY: usize,
+    dstMemoryType: u32,
+    dstHost: Address,
+    dstDevice: Address,
+    dstArray: Address,
+    dstPitch: usize,
+    WidthInBytes: usize,
+    Height: usize,
+}
+
+impl From<CUDA_MEMCPY2D> for CUDA_MEMCPY3D {
+    fn from(flat: CUDA_MEMCPY2D) -> Self {
+        let (to, from) = ((flat.dstDevice, flat.dstPitch), (flat.srcDevice, flat.srcPitch));
+        Self {
+            srcXInBytes: flat.srcXInBytes,
+            srcY: flat.srcY,
+            srcMemoryType: flat.srcMemoryType,
+            srcHost: flat.srcHost,
+            dstXInBytes: flat.dstXInBytes,
+            dstY: flat.dstY,
+            dstMemoryType: flat.dstMemoryType,
+            dstHost: flat.dstHost,
+            ..Self::rows(to, from, flat.WidthInBytes, flat.Height)
+        }
+    }
+}
+
+/// One end of a copy.
+#[derive(Clone, Copy, Default)]
+struct End {
+    start: Address,
+    pitch: usize,
+    slice: usize,
+    /// None for the program's own, pageable memory.
+    kind: Option<Kind>,
+}
+
+impl End {
+    fn new(
+        memory_type: u32,
+        (host, device): (Address, Address),
+        [x, y, z]: [usize; 3],
+        (pitch, rows): (usize, usize),
+        [width, height, depth]: [usize; 3],
+    ) -> Result<Self> {
+        let base = match memory_type {
+            CU_MEMORYTYPE_HOST => host,
+            CU_MEMORYTYPE_DEVICE | CU_MEMORYTYPE_UNIFIED => device,
+            CU_MEMORYTYPE_ARRAY => return Err(unsupported("a CUDA array")),
+            _ => return Err(Error::INVALID_VALUE),
+        };
+        let rows_overlap = (height > 1 || depth > 1) && pitch < x.saturating_add(width);
+        let slices_overlap = depth > 1 && rows < y.saturating_add(height);
+        Error::INVALID_VALUE.when(base == 0 || rows_overlap || slices_overlap)?;
+        let slice = pitch.saturating_mul(rows);
+        let offset = |x: usize, y: usize, z: usize| {
+            x.saturating_add(y.saturating_mul(pitch)).saturating_add(z.saturating_mul(slice))
+        };
+        let (start, span) =
+            (base.saturating_add(offset(x, y, z)), offset(width, height - 1, depth - 1));
+        Error::INVALID_VALUE.when(start.saturating_add(span) > isize::MAX as usize)?;
+        let pageable = memory_type != CU_MEMORYTYPE_DEVICE && find(base).is_none();
+        let kind = if pageable { None } else { Some(require(start, span)?) };
+        Ok(Self { start, pitch, slice, kind })
+    }
+
+    fn is_on_host(&self) -> bool {
+        self.kind.is_none_or(|kind| kind.is_host() || kind.is_managed())
+    }
+}
+
+/// A copy that has been checked.
+pub struct Transfer {
+    pub request: CUDA_MEMCPY3D,
+    to: End,
+    from: End,
+}
+
+impl Transfer {
+    pub fn new(r: CUDA_MEMCPY3D) -> Result<Arc<Self>> {
+        let extent = [r.WidthInBytes, r.Height, r.Depth];
+        if extent.contains(&0) {
+            return Ok(Arc::new(Self { request: r, to: End::default(), from: End::default() }));
+        }
+        let (to, from) = ([r.dstXInBytes, r.dstY, r.dstZ], [r.srcXInBytes, r.srcY, r.srcZ]);
+        Ok(Arc::new(Self {
+            request: r,
+            to: End::new(
+                r.dstMemoryType,
+                (r.dstHost, r.dstDevice),
+                to,
+                (r.dstPitch, r.dstHeight),
+                extent,
+            )?,
+            from: End::new(
+                r.srcMemoryType,
+                (r.srcHost, r.srcDevice),
+                from,
+                (r.srcPitch, r.srcHeight),
+                extent,
+            )?,
+        }))
+    }
+
+    pub fn run(&self, stream: hip::Raw) -> Result {
+        let CUDA_MEMCPY3D { WidthInBytes: width, Height: height, Depth: depth, .. } = self.request;
+        if width == 0 || height == 0 {
+            return Ok(());
+        }
+        let (to, from) = (self.to, self.from);
+        let dense = height == 1 || (to.pitch == width && from.pitch == width);
+        let mapped = [to.kind, from.kind].contains(&Some(Kind::Mapped));
+        for z in 0..depth {
+            let (target, source) = (to.start + z * to.slice, from.start + z * from.slice);
+            if dense {
+                linear(target, source, width * height, stream)?;
+            } else if mapped
+                && (reach(target) < to.pitch * height || reach(source) < from.pitch * height)
+            {
+                (0..height).try_for_each(|y| {
+                    linear(target + y * to.pitch, source + y * from.pitch, width, stream)
+                })?;
+            } else {
+                let kind = hip::hipMemcpyDefault;
+                hip::call!(hipMemcpy2DAsync(
+                    target, to.pitch, source, from.pitch, width, height, kind, stream
+                ))?;
+                // The program may reuse pageable memory as soon as we return.
+                if to.kind.is_none() || from.kind.is_none() {
+                    hip::call!(hipStreamSynchronize(stream))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn linear(to: Address, from: Address, size: usize, stream: hip::Raw) -> Result {
+    let mut done = 0;
+    while done < size {
+        let part = (size - done).min(reach(to + done)).min(reach(from + done));
+        hip::call!(hipMemcpyAsync(to + done, from + done, part, hip::hipMemcpyDefault, stream))?;
+        done += part;
+    }
+    Ok(())
+}
+
+fn copy(request: CUDA_MEMCPY3D, stream: Handle<Stream>) -> Result {
+    Queue::of(stream)?.submit(Operation::Copy(Transfer::new(request)?))
+}
+
+/// Copies on the default stream. As on CUDA, only a copy within the device returns early.
+fn copy_now(request: CUDA_MEMCPY3D) -> Result {
+    let (queue, transfer) = (Queue::of(Handle::NULL)?, Transfer::new(request)?);
+    queue.forbid_capture()?;
+    transfer.run(queue.raw())?;
+    if transfer.to.is_on_host() || transfer.from.is_on_host() { queue.wait() } else { Ok(()) }
+}
+
+/// A linear copy whose ends are each `DEVICE` memory, or of `ANY` kind.
+fn typed(to: (u32, Address), from: (u32, Address), size: usize) -> CUDA_MEMCPY3D {
+    CUDA_MEMCPY3D {
+        dstMemoryType: to.0,
+        srcMemoryType: from.0,
+        ..CUDA_MEMCPY3D::linear(to.1, from.1, size)
+    }
+}
+
+const DEVICE: u32 = CU_MEMORYTYPE_DEVICE;
+const ANY: u32 = CU_MEMORYTYPE_UNIFIED;
+
+exports!(
+    #[per_thread(cuMemcpy_ptds)]
+    fn cuMemcpy(to: Address, from: Address, size: usize) -> Result {
+        copy_now(CUDA_MEMCPY3D::linear(to, from, size))
+    }
+
+    #[per_thread(cuMemcpyAsync_ptsz)]
+    fn cuMemcpyAsync(to: Address, from: Address, size: usize, stream: Handle<Stream>) -> Result {
+        copy(CUDA_MEMCPY3D::linear(to, from, size), stream)
+    }
+
+    #[per_thread(cuMemcpyHtoD_v2_ptds)]
+    fn cuMemcpyHtoD_v2(to: Address, from: Address, size: usize) -> Result {
+        copy_now(typed((DEVICE, to), (ANY, from), size))
+    }
+
+    #[per_thread(cuMemcpyHtoDAsync_v2_ptsz)]
+    fn cuMemcpyHtoDAsync_v2(
+        to: Address,
+        from: Address,
+        size: usize,
+        stream: Handle<Stream>,
+    ) -> Result {
+        copy(typed((DEVICE, to), (ANY, from), size), stream)
+    }
+
+    #[per_thread(cuMemcpyDtoH_v2_ptds)]
+    fn cuMemcpyDtoH_v2(to: Address, from: Address, size: usize) -> Result {
+        copy_now(typed((ANY, to), (DEVICE, from), size))
+    }
+
+    #[per_thread(cuMemcpyDtoHAsync_v2_ptsz)]
+    fn cuMemcpyDtoHAsync_v2(
+        to: Address,
+        from: Address,
+        size: usize,
+        stream: Handle<Stream>,
+    ) -> Result {
+        copy(typed((ANY, to), (DEVICE, from), size), stream)
+    }
+
+    #[per_thread(cuMemcpyDtoD_v2_ptds)]
+    fn cuMemcpyDtoD_v2(to: Address, from: Address, size: usize) -> Result {
+        copy_now(typed((DEVICE, to), (DEVICE, from), size))
+    }
+
+    #[per_thread(cuMemcpyDtoDAsync_v2_ptsz)]
+    fn cuMemcpyDtoDAsync_v2(
+        to: Address,
+        from: Address,
+        size: usize,
+        stream: Handle<Stream>,
+    ) -> Result {
+        copy(typed((DEVICE, to), (DEVICE, from), size), stream)
+    }
+
+    #[per_thread(cuMemcpyPeer_ptds)]
+    fn cuMemcpyPeer(
+        to: Address,
+        its: Handle<Context>,
+        from: Address,
+        theirs: Handle<Context>,
+        size: usize,
+    ) -> Result {
+        its.get().and(theirs.get())?;
+        cuMemcpyDtoD_v2(to, from, size)
+    }
+
+    #[per_thread(cuMemcpyPeerAsync_ptsz)]
+    fn cuMemcpyPeerAsync(
+        to: Address,
+        its: Handle<Context>,
+        from: Address,
+        theirs: Handle<Context>,
+        size: usize,
+        stream: Handle<Stream>,
+    ) -> Result {
+        its.get().and(theirs.get())?;
+        cuMemcpyDtoDAsync_v2(to, from, size, stream)
+    }
+
+    #[also(cuMemcpy2DUnaligned_v2)]
+    #[per_thread(cuMemcpy2D_v2_ptds, cuMemcpy2DUnaligned_v2_ptds)]
+    fn cuMemcpy2D_v2(request: In<CUDA_MEMCPY2D>) -> Result {
+        copy_now(request.get()?.into())
+    }
+
+    #[per_thread(cuMemcpy2DAsync_v2_ptsz)]
+    fn cuMemcpy2DAsync_v2(request: In<CUDA_MEMCPY2D>, stream: Handle<Stream>) -> Result {
+        copy(request.get()?.into(), stream)
+    }
+
+    #[also(cuMemcpy3DPeer)]
+    #[per_thread(cuMemcpy3D_v2_ptds, cuMemcpy3DPeer_ptds)]
+    fn cuMemcpy3D_v2(request: In<CUDA_MEMCPY3D>) -> Result {
+        copy_now(request.get()?)
+    }
+
+    #[also(cuMemcpy3DPeerAsync)]
+    #[per_thread(cuMemcpy3DAsync_v2_ptsz, cuMemcpy3DPeerAsync_ptsz)]
+    fn cuMemcpy3DAsync_v2(request: In<CUDA_MEMCPY3D>, stream: Handle<Stream>) -> Result {
+        copy(request.get()?, stream)
+    }
+
+    /// The attributes are hints, and limits on the order that stream order already meets.
+    #[per_thread(cuMemcpyBatchAsync_v2_ptsz)]
+    fn cuMemcpyBatchAsync_v2(
+        to: In<Address>,
+        from: In<Address>,
+        sizes: In<usize>,
+        count: usize,
+        _attributes: Address,
+        _uses: Address,
+        _attribute_count: usize,
+        stream: Handle<Stream>,
+    ) -> Result {
+        (0..count).try_for_each(|at| {
+            cuMemcpyAsync(to.at(at).get()?, from.at(at).get()?, sizes.at(at).get()?, stream)
+        })
+    }
+);

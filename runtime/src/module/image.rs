@@ -1,0 +1,142 @@
+//! What a program loads, apart from any context: PTX that has been found, unpacked and indexed.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use cuda_abi::{Error, In, Result};
+use parking_lot::Mutex;
+use ptx_parser::{DataVariable, Diagnostic, Program, Source};
+use rustc_hash::FxHashMap;
+
+use super::function::Preferences;
+use super::options::{Logs, code_of};
+use super::variables::Block;
+use crate::driver;
+
+/// PTX text up to this size is checked when it is loaded, as CUDA does, since that takes a few
+/// milliseconds. In more than this, a mistake is found when a kernel that has it is first used.
+const CHECKED_AT_LOAD: usize = 128 << 10;
+
+/// What a file is called in messages if the program gives no name.
+pub const UNNAMED: &str = "module.ptx";
+
+pub struct Image {
+    /// None for a fatbin with nothing in it.
+    program: Option<Program>,
+    variables: OnceLock<Result<Vec<DataVariable>>>,
+    /// Managed variables exist once, however many contexts the image is loaded in.
+    pub managed: Mutex<Option<Arc<Block>>>,
+    /// By kernel and device.
+    preferences: Mutex<FxHashMap<(String, i32), Arc<Preferences>>>,
+}
+
+pub fn read_file(path: &Path, logs: &mut Logs) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|cause| {
+        logs.fail(Error::FILE_NOT_FOUND, format_args!("{}: {cause}", path.display()))
+    })
+}
+
+pub fn damaged(name: &str, cause: fatbin::Error, logs: &mut Logs) -> Error {
+    logs.fail(Error::INVALID_IMAGE, format_args!("{name}: {cause}"))
+}
+
+pub fn no_ptx(name: &str, logs: &mut Logs) -> Error {
+    logs.fail(
+        Error::NO_BINARY_FOR_GPU,
+        format_args!("{name} has no PTX: {}", fatbin::REBUILD_ADVICE),
+    )
+}
+
+/// Parses all of a program. Fails if any of it is not PTX, or if it has kernels and all are refused.
+pub fn check(program: &Program, logs: &mut Logs) -> Result {
+    program.validate().map_err(|diagnostic| logs.reject(&diagnostic))?;
+    if !logs.wants_errors() {
+        return Ok(());
+    }
+    let refusal = |kernel: &str| -> Option<Diagnostic> {
+        let unit = program.unit(&[kernel]).map_err(Some);
+        let first = |unit: ptx_parser::Unit| {
+            unit.check().functions.into_iter().find_map(|f| Some(unit.diagnose(&f.code?.err()?)))
+        };
+        unit.map_or_else(|diagnostic| diagnostic, first)
+    };
+    let mut refusals: Vec<_> = program.kernels().filter_map(refusal).collect();
+    let last = if refusals.len() == program.kernels().count() { refusals.pop() } else { None };
+    refusals.iter().for_each(|diagnostic| logs.warn(diagnostic));
+    last.map_or(Ok(()), |diagnostic| Err(logs.reject(&diagnostic)))
+}
+
+impl Image {
+    pub fn at(image: In<u8>, logs: &mut Logs) -> Result<Arc<Self>> {
+        Error::INVALID_VALUE.when(image.is_null())?;
+        // SAFETY: the program passes a whole image, and all that is kept of it is copied.
+        let modules = unsafe { fatbin::modules_at(image.address() as *const u8) };
+        Self::new(UNNAMED, modules, logs)
+    }
+
+    pub fn read(path: &Path, logs: &mut Logs) -> Result<Arc<Self>> {
+        Self::new(&path.to_string_lossy(), fatbin::modules(&read_file(path, logs)?), logs)
+    }
+
+    fn new(
+        name: &str,
+        modules: std::result::Result<Vec<fatbin::Module>, fatbin::Error>,
+        logs: &mut Logs,
+    ) -> Result<Arc<Self>> {
+        let modules = modules.map_err(|cause| damaged(name, cause, logs))?;
+        let program = match modules.is_empty() {
+            true => None,
+            false => Some(Self::index(name, &fatbin::Module::link(modules), logs)?),
+        };
+        let (variables, managed, preferences) = Default::default();
+        Ok(Arc::new(Self { program, variables, managed, preferences }))
+    }
+
+    /// Indexes the best PTX that can be indexed.
+    fn index(name: &str, module: &fatbin::Module, logs: &mut Logs) -> Result<Program> {
+        let mut first_failure = None;
+        for choice in module.choices(driver::get()?.sm()) {
+            let files = choice.unpack().map_err(|cause| damaged(name, cause, logs))?;
+            let small = files.iter().map(Vec::len).sum::<usize>() <= CHECKED_AT_LOAD;
+            match Program::new(files.into_iter().map(|text| Source::new(name, text)).collect()) {
+                Ok(program) => {
+                    // What is in a fatbin has been through NVIDIA's tools.
+                    if choice.sm == 0 && small {
+                        check(&program, logs)?;
+                    }
+                    return Ok(program);
+                }
+                Err(diagnostic) => first_failure = first_failure.or(Some(diagnostic)),
+            }
+        }
+        Err(match first_failure {
+            Some(diagnostic) => logs.reject(&diagnostic),
+            None => no_ptx(if name == UNNAMED { "a module" } else { name }, logs),
+        })
+    }
+
+    /// The program, if it has this kernel.
+    pub fn program_with(&self, kernel: &str) -> Result<&Program> {
+        self.program
+            .as_ref()
+            .filter(|program| program.kernels().any(|name| name == kernel))
+            .ok_or(Error::NOT_FOUND)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.program.iter().flat_map(Program::kernels)
+    }
+
+    pub fn variables(&self) -> Result<&[DataVariable]> {
+        let parse = || {
+            let variables = self.program.as_ref().map_or(Ok(Vec::new()), Program::variables);
+            variables.map_err(|diagnostic| code_of(&diagnostic).because(diagnostic))
+        };
+        self.variables.get_or_init(parse).as_deref().map_err(|&error| error)
+    }
+
+    pub fn preferences(&self, kernel: &str, device: i32) -> Arc<Preferences> {
+        self.preferences.lock().entry((kernel.into(), device)).or_default().clone()
+    }
+}

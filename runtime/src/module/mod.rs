@@ -1,0 +1,181 @@
+//! Modules: an image in one context. Loading one only indexes its PTX.
+
+mod code;
+mod function;
+mod image;
+mod library;
+mod link;
+mod options;
+mod variables;
+
+use std::sync::{Arc, OnceLock};
+
+use cuda_abi::{Address, Error, In, Out, Result, Text, exports};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+pub use self::function::Function;
+use self::image::Image;
+use self::options::Logs;
+use self::variables::Variables;
+use crate::context::Context;
+use crate::handle::{Handle, object};
+use crate::{driver, hip};
+
+const CU_MODULE_LAZY_LOADING: u32 = 2;
+
+pub struct Module {
+    handle: Handle<Module>,
+    context: Arc<Context>,
+    image: Arc<Image>,
+    /// Allocated when a kernel or the program first needs one.
+    variables: Mutex<Option<Arc<Variables>>>,
+    /// The bytes of its `.const` variables.
+    constant_size: OnceLock<Result<u64>>,
+    functions: Mutex<FxHashMap<String, Handle<Function>>>,
+}
+
+object!(Module, INVALID_HANDLE);
+
+impl Module {
+    fn load(context: Arc<Context>, image: Arc<Image>) -> Handle<Self> {
+        Handle::register(|handle| Self {
+            handle,
+            context,
+            image,
+            variables: Mutex::default(),
+            constant_size: OnceLock::new(),
+            functions: Mutex::default(),
+        })
+    }
+
+    /// The module of a handle, ready for HIP calls.
+    fn entered(handle: Handle<Self>) -> Result<Arc<Self>> {
+        driver::get()?;
+        let module = handle.get()?;
+        module.context.enter().map(|()| module)
+    }
+
+    /// A kernel, which is not compiled yet if it is new.
+    fn function(self: &Arc<Self>, name: &str) -> Result<Handle<Function>> {
+        let mut functions = self.functions.lock();
+        if let Some(&function) = functions.get(name) {
+            return Ok(function);
+        }
+        let function = Function::create(self.clone(), name)?;
+        functions.insert(name.into(), function);
+        Ok(function)
+    }
+
+    fn variables(&self) -> Result<Arc<Variables>> {
+        let mut slot = self.variables.lock();
+        match &*slot {
+            Some(variables) => Ok(variables.clone()),
+            None => Ok(slot.insert(Variables::create(&self.context, &self.image)?).clone()),
+        }
+    }
+
+    fn constant_size(&self) -> Result<u64> {
+        *self.constant_size.get_or_init(|| {
+            Ok(self.image.variables()?.iter().filter(|v| v.constant).map(|v| v.size).sum())
+        })
+    }
+
+    fn give_variable(&self, name: &str, address: Out<Address>, size: Out<usize>) -> Result {
+        let (found, length) = self.variables()?.find(name).ok_or(Error::NOT_FOUND)?;
+        address.offer(found);
+        size.offer(length);
+        Ok(())
+    }
+
+    /// Ends the handles of its kernels, once none of them is running.
+    fn unload(&self) -> Result {
+        let handles = std::mem::take(&mut *self.functions.lock()).into_values();
+        let functions: Vec<_> = handles.flat_map(Handle::remove).collect();
+        if functions.iter().any(|function| function.is_loaded()) {
+            self.context.device.select()?;
+            hip::call!(hipDeviceSynchronize())?;
+        }
+        Ok(())
+    }
+}
+
+/// Unloads the modules of a context that is idle.
+pub fn forget(context: &Context) {
+    Handle::<Module>::remove_all(|module| module.context.handle == context.handle);
+    Handle::<Function>::remove_all(|function| function.module.context.handle == context.handle);
+}
+
+exports!(
+    fn cuModuleLoadDataEx(
+        module: Out<Handle<Module>>,
+        image: In<u8>,
+        count: u32,
+        options: In<u32>,
+        values: Out<Address>,
+    ) -> Result {
+        let context = Context::current()?;
+        module.create(|| {
+            Ok(Module::load(
+                context,
+                Logs::during(count, options, values, |logs| Image::at(image, logs))?,
+            ))
+        })
+    }
+
+    #[also(cuModuleLoadFatBinary)]
+    fn cuModuleLoadData(module: Out<Handle<Module>>, image: In<u8>) -> Result {
+        cuModuleLoadDataEx(module, image, 0, In::NULL, Out::NULL)
+    }
+
+    fn cuModuleLoad(module: Out<Handle<Module>>, path: Text) -> Result {
+        let context = Context::current()?;
+        module
+            .create(|| Ok(Module::load(context, Image::read(path.path()?, &mut Logs::default())?)))
+    }
+
+    fn cuModuleUnload(module: Handle<Module>) -> Result {
+        driver::get()?;
+        module.remove()?.unload()
+    }
+
+    fn cuModuleGetLoadingMode(mode: Out<u32>) -> Result {
+        driver::get()?;
+        mode.set(CU_MODULE_LAZY_LOADING)
+    }
+
+    fn cuModuleGetFunction(
+        function: Out<Handle<Function>>,
+        module: Handle<Module>,
+        name: Text,
+    ) -> Result {
+        function.create(|| {
+            let found = Module::entered(module)?.function(name.symbol()?)?;
+            found.get()?.code().map(|_| found)
+        })
+    }
+
+    fn cuModuleGetFunctionCount(count: Out<u32>, module: Handle<Module>) -> Result {
+        count.set(Module::entered(module)?.image.kernels().count() as u32)
+    }
+
+    fn cuModuleEnumerateFunctions(
+        functions: Out<Handle<Function>>,
+        capacity: u32,
+        module: Handle<Module>,
+    ) -> Result {
+        let module = Module::entered(module)?;
+        let all: Result<Vec<_>> =
+            module.image.kernels().map(|name| module.function(name)).collect();
+        functions.set_all(capacity as usize, all?)
+    }
+
+    fn cuModuleGetGlobal_v2(
+        address: Out<Address>,
+        size: Out<usize>,
+        module: Handle<Module>,
+        name: Text,
+    ) -> Result {
+        Module::entered(module)?.give_variable(name.symbol()?, address, size)
+    }
+);
