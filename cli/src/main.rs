@@ -3,6 +3,7 @@
 
 mod list_targets;
 mod run;
+mod worker;
 
 use std::io;
 use std::process::ExitCode;
@@ -17,6 +18,8 @@ enum Command {
     Run(run::Args),
     /// List the GPUs that Carmine compiles for.
     Targets,
+    #[command(hide = true)]
+    Worker(worker::Args),
 }
 
 /// Exit status 1 is bad or unsupported input. clap exits with 2 for bad usage.
@@ -24,6 +27,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(args) => run::run(args),
         Command::Targets => list_targets::run(),
+        Command::Worker(args) => worker::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
