@@ -2,10 +2,21 @@
 
 use std::io::{self, Write};
 
+use anyhow::Context;
 use targets::{MatrixUnit, PROCESSORS, Processor};
 
-pub fn run() -> anyhow::Result<()> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print only the detected GPU's target id.
+    #[arg(long)]
+    detect: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
     let mut out = io::stdout().lock();
+    if args.detect {
+        return Ok(writeln!(out, "{}", crate::gpu::detect()?.context("no AMD GPU was found")?)?);
+    }
     let mut line = |[name, family, wave, lds, matrix, generic, notes]: [&str; 7]| {
         let text = format!("{name:16} {family:9} {wave:5} {lds:8} {matrix:7} {generic:16} {notes}");
         writeln!(out, "{}", text.trim_end())

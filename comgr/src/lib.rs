@@ -22,6 +22,9 @@ use ffi::{Action, Api};
 /// The LLVM inside the pinned comgr. Targets with a higher `min_llvm` go through an installed [`Clang`].
 pub const PINNED_LLVM: u32 = 19;
 
+/// What the assembler's errors call their input, after a temporary folder.
+pub const ASSEMBLY_NAME: &str = "input0.s";
+
 /// Why a step gave no output.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -131,7 +134,7 @@ impl Comgr {
         self.translate(Action::BitcodeToAssembly, target, &self.options(target, prepare), bitcode)
     }
 
-    /// Assembles text to a relocatable object. Errors call the text `input0.s`.
+    /// Assembles text to a relocatable object. Errors call the text [`ASSEMBLY_NAME`].
     pub fn assemble(&self, text: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
         // comgr takes no empty input.
         self.translate(Action::Assemble, target, &[version_option(target)], &[text, b"\n"].concat())

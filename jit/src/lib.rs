@@ -7,6 +7,7 @@
 mod batch;
 mod cache;
 mod kernel;
+mod link;
 mod pool;
 mod protocol;
 mod settings;

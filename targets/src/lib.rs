@@ -61,6 +61,23 @@ impl Processor {
         if self.generation() == 9 { 64 } else { 32 }
     }
 
+    /// How many waves fit on one SIMD when each uses this many vector and scalar registers.
+    /// From gfx90a on, the vector registers include the accumulation registers.
+    pub fn waves_per_simd(&self, vgprs: u32, sgprs: u32) -> u32 {
+        let large_file =
+            matches!(self.name, "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201");
+        let (file, granule, most) = match self.family {
+            Family::Gcn5 | Family::Cdna1 => (256, 4, 10),
+            Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => (512, 8, 8),
+            Family::Rdna1 => (1024, 8, 20),
+            _ if large_file => (1536, 24, 16),
+            _ => (1024, 16, 16),
+        };
+        // Only gfx9 shares its scalar registers between waves.
+        let by_sgprs = if self.generation() == 9 { 800 / sgprs.max(1) } else { most };
+        (file / granule / vgprs.max(1).div_ceil(granule)).min(by_sgprs).min(most)
+    }
+
     /// The code object version to emit: generic targets exist only from version 6.
     pub fn code_object_version(&self) -> u32 {
         if self.is_generic() { 6 } else { 5 }

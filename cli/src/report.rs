@@ -1,0 +1,46 @@
+//! Wording and display that several commands share.
+
+use indicatif::{ProgressBar, ProgressStyle};
+use ptx_parser::Program;
+
+/// `FILE:LINE:COLUMN`, if the error has a place.
+pub fn place(error: &jit::Error) -> Option<String> {
+    let jit::Error::Ptx(diagnostic) = error else { return None };
+    diagnostic.location.as_ref().map(|at| format!("{}:{}:{}", at.file, at.line, at.column))
+}
+
+/// Why, without where: the same for all kernels that fail alike.
+pub fn cause(error: &jit::Error) -> String {
+    match error {
+        jit::Error::Ptx(diagnostic) => diagnostic.message.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Where and why, without the source line.
+pub fn one_line(error: &jit::Error) -> String {
+    place(error).map_or_else(|| cause(error), |place| format!("{place}: {}", cause(error)))
+}
+
+/// The first few of a program's kernels, to choose from.
+pub fn kernel_list(program: &Program) -> String {
+    const SHOWN: usize = 8;
+    let names: Vec<_> = program.kernels().collect();
+    match names.len() {
+        0 => "the input has no kernels".into(),
+        1..=SHOWN => format!("the input has {}", names.join(", ")),
+        count => format!("the input has {} and {} more", names[..SHOWN].join(", "), count - SHOWN),
+    }
+}
+
+/// `1 kernel`, `2 kernels`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A bar on standard error that counts kernels. It shows only on a terminal.
+pub fn progress_bar(kernels: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} kernels, {eta} left");
+    ProgressBar::new(kernels as u64)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

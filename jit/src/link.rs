@@ -1,0 +1,26 @@
+//! The last step of compiling offline: one self-contained code object from a program's batches.
+
+use ptx_parser::Program;
+use targets::TargetId;
+
+use crate::{Emit, Error, Job, Linkage, Options, Output, Pool};
+
+impl Pool {
+    /// Links self-contained, relocatable batches from [`Pool::compile`] with the program's variables.
+    pub fn link(
+        &self,
+        program: &Program,
+        batches: Vec<Output>,
+        target: TargetId,
+    ) -> Result<Vec<u8>, Error> {
+        let mut objects: Vec<_> = batches.into_iter().map(|batch| batch.bytes).collect();
+        objects.retain(|object| !object.is_empty());
+        let variables = program.variables()?;
+        if objects.is_empty() || !variables.is_empty() {
+            let options =
+                Options { target, linkage: Linkage::SelfContained, emit: Emit::Relocatable };
+            objects.push(self.run(&Job::Data(variables, options))?.bytes);
+        }
+        Ok(self.run(&Job::link(objects, target))?.bytes)
+    }
+}
