@@ -1,0 +1,43 @@
+//! Outputs recorded on an NVIDIA GPU.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::Reply;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// A request's reply, or the driver's error.
+pub type Recorded = Result<Reply, String>;
+
+/// What `cuda-launcher record` writes, as MessagePack after the format's version.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recording {
+    /// The GPU's name.
+    pub gpu: String,
+    /// The driver's version.
+    pub driver: String,
+    /// By the name of each request's file, which ends in a hash of the request.
+    pub replies: BTreeMap<String, Recorded>,
+}
+
+impl Recording {
+    /// Writes the file.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let bytes = [rmp_serde::to_vec(&FORMAT_VERSION)?, rmp_serde::to_vec_named(self)?].concat();
+        fs::write(path, bytes).with_context(|| path.display().to_string())
+    }
+
+    /// Reads the file.
+    pub fn load(path: &Path) -> Result<Recording> {
+        let bytes = fs::read(path).with_context(|| path.display().to_string())?;
+        let mut rest = &bytes[..];
+        let version: u32 = rmp_serde::from_read(&mut rest)?;
+        ensure!(version == FORMAT_VERSION, "{} has format version {version}", path.display());
+        Ok(rmp_serde::from_slice(rest)?)
+    }
+}

@@ -1,0 +1,3 @@
+//! The conformance suite: one folder for each family of kernels.
+
+mod base;

@@ -1,0 +1,115 @@
+//! The tests that `test_ptx!` declares.
+
+use std::fs;
+use std::sync::OnceLock;
+
+use launcher::{Reply, Request};
+use test_support::{ptxas, succeed};
+
+use crate::{Case, Gpu, code_object, gpu, recorded};
+
+type Outcome = Result<Reply, String>;
+
+/// A kernel with its case.
+pub struct Conformance {
+    name: &'static str,
+    ptx: &'static str,
+    case: Case,
+    /// For each of [`Gpu::all`]. Both tests need them.
+    hip_outcomes: OnceLock<Vec<Outcome>>,
+}
+
+impl Conformance {
+    /// The kernel `name` in `ptx`.
+    pub fn new(name: &'static str, ptx: &'static str, case: Case) -> Conformance {
+        Conformance { name, ptx, case, hip_outcomes: OnceLock::new() }
+    }
+
+    fn hip_outcomes(&self) -> impl Iterator<Item = (&Gpu, &Outcome)> {
+        let run = |gpu: &Gpu| gpu.through_hip(self.name, self.ptx, &[self.case.launch(self.name)]);
+        Gpu::all()
+            .iter()
+            .zip(self.hip_outcomes.get_or_init(|| Gpu::all().iter().map(run).collect()))
+    }
+
+    /// Our code object gives the expected output on every GPU.
+    pub fn through_hip(&self) {
+        report(self.hip_outcomes().map(|(gpu, outcome)| {
+            // A hardware trap aborts a HIP process, which shows as no particular error.
+            let error = self.case.error.map(|_| "trap");
+            (format!("HIP on {}", gpu.target), self.judge(outcome, error))
+        }));
+    }
+
+    /// The PTX text gives the expected output through the driver API, and the same as through HIP.
+    pub fn through_cuda(&self) {
+        assert_valid(self.ptx);
+        let launches = vec![self.case.launch(self.name)];
+        let request = Request { image: self.ptx.as_bytes().to_vec().into(), launches };
+        if recorded::export(self.name, &request) {
+            return;
+        }
+        let nvidia = gpu::nvidia().map(|driver| driver.run(&request));
+        let recordings = recorded::replies(self.name, &request);
+        let mut verdicts = Vec::new();
+        for (gpu, hip) in self.hip_outcomes() {
+            let live = match &nvidia {
+                Some(outcome) => ("NVIDIA's driver".into(), outcome),
+                None => (format!("our libcuda on {}", gpu.target), &gpu.through_cuda(&request)),
+            };
+            for (origin, outcome) in recordings.iter().cloned().chain([live]) {
+                if let (Ok(cuda), Ok(hip)) = (outcome, hip) {
+                    let label = format!("HIP on {} against {origin}", gpu.target);
+                    verdicts.push((label, self.case.agree(hip, cuda)));
+                }
+                verdicts.push((origin, self.judge(outcome, self.case.error)));
+            }
+        }
+        report(verdicts);
+    }
+
+    fn judge(&self, outcome: &Outcome, expected_error: Option<&str>) -> Result<(), String> {
+        match (outcome, expected_error) {
+            (Ok(reply), None) => self.case.judge(reply),
+            (Ok(_), Some(expected)) => Err(format!("the launch succeeded; expected {expected}")),
+            (Err(error), Some(expected))
+                if error.starts_with("the launcher") && error.contains(expected) =>
+            {
+                Ok(())
+            }
+            (Err(error), _) => Err(error.clone()),
+        }
+    }
+}
+
+fn report(verdicts: impl IntoIterator<Item = (String, Result<(), String>)>) {
+    let failure =
+        |(place, verdict): (_, Result<_, _>)| Some(format!("{place}: {}", verdict.err()?));
+    let failures: Vec<_> = verdicts.into_iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// NVIDIA's `ptxas -c` accepts the text, for the architecture that it names.
+pub fn assert_valid(ptx: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("case.ptx"), ptx).unwrap();
+    let mut words = ptx.split([' ', '\n', ',']).skip_while(|&word| word != ".target");
+    let arch = words.nth(1).unwrap();
+    succeed(ptxas().current_dir(&folder).args(["-c", "-O0", "-arch", arch, "case.ptx"]));
+}
+
+/// The kernel compiles for every GPU. It links, unless symbols are `undefined`: then the error names them.
+pub fn assert_compiles(name: &str, ptx: &str, undefined: &[&str]) {
+    assert_valid(ptx);
+    report(Gpu::all().iter().map(|gpu| {
+        let named =
+            |error: &str| error.contains(&format!("undefined symbol: {}", undefined.join(", ")));
+        let verdict = match (code_object(name, ptx, &gpu.target), undefined.is_empty()) {
+            (Ok(_), true) => Ok(()),
+            (Ok(_), false) => Err(format!("linked although {undefined:?} is undefined")),
+            (Err(error), false) if named(&error) => Ok(()),
+            (Err(error), _) => Err(error),
+        };
+        (gpu.target.clone(), verdict)
+    }));
+}
