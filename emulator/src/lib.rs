@@ -1,1 +1,30 @@
-//! A software AMD GPU.
+//! A software AMD GPU. It stands in for `libhsa-runtime64.so.1` under AMD's own HIP and executes
+//! the machine code that a GPU would get.
+//!
+//! From the outside in: `hsa` is the C interface; `queue` processes the packets that HIP writes;
+//! `launch` schedules one kernel's workgroups on the host's cores; `isa` turns each instruction
+//! into a closure over a wave's registers. `memory` knows every address a kernel may touch.
+
+pub mod code_object;
+mod executable;
+mod fault;
+mod hsa;
+mod isa;
+mod launch;
+mod memory;
+mod queue;
+mod settings;
+mod signal;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex. A panic cannot cross the C interface, so no caller outlives a poisoned one.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Tells the user something that HSA's status codes cannot carry.
+#[expect(clippy::print_stderr, reason = "HIP gives this library no other channel")]
+fn complain(message: impl std::fmt::Display) {
+    eprintln!("carmine emulator: {message}");
+}

@@ -1,0 +1,143 @@
+//! Address ranges and memory that are allocated apart and mapped together later.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use super::pools::{Charge, Pool};
+use super::{Agent, Array, Error, Out, Status};
+use crate::lock;
+use crate::memory::{self, Mapping, Owner};
+
+struct Physical {
+    file: File,
+    size: usize,
+    _charge: Charge,
+}
+
+struct State {
+    reservations: BTreeMap<u64, Mapping>,
+    handles: BTreeMap<u64, Arc<Physical>>,
+    /// Length and memory, by address.
+    mapped: BTreeMap<u64, (usize, Arc<Physical>)>,
+}
+
+static STATE: Mutex<State> = Mutex::new(State {
+    reservations: BTreeMap::new(),
+    handles: BTreeMap::new(),
+    mapped: BTreeMap::new(),
+});
+
+impl State {
+    /// The reservation that `address` may be in, and the offset there.
+    fn reservation(&self, address: u64) -> Result<(&Mapping, usize), Error> {
+        let below = self.reservations.range(..=address).next_back().ok_or(Error::ARGUMENT)?;
+        Ok((below.1, (address - below.0) as usize))
+    }
+
+    /// The address and length of each mapping that starts in a range.
+    fn mapped_in(&self, address: u64, size: usize) -> Vec<(u64, usize)> {
+        let range = self.mapped.range(address..address.saturating_add(size as u64));
+        range.map(|(start, (length, _))| (*start, *length)).collect()
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_address_reserve(address: Out<u64>, size: usize, hint: u64) -> Status {
+    let reservation = Mapping::reserved(hint, size)?;
+    address.set(reservation.address())?;
+    lock(&STATE).reservations.insert(reservation.address(), reservation);
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_address_free(address: u64) -> Status {
+    let mut state = lock(&STATE);
+    let size = state.reservations.get(&address).ok_or(Error::ALLOCATION)?.length();
+    if !state.mapped_in(address, size).is_empty() {
+        return Err(Error::ARGUMENT);
+    }
+    state.reservations.remove(&address);
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_handle_create(
+    pool: Pool,
+    size: usize,
+    _kind: u32,
+    _flags: u64,
+    handle: Out<u64>,
+) -> Status {
+    let _charge = Charge::new(pool.agent().gpu()?.0, size)?;
+    let physical = Arc::new(Physical { file: memory::poisoned_file(size)?, size, _charge });
+    let key = Arc::as_ptr(&physical) as u64;
+    lock(&STATE).handles.insert(key, physical);
+    handle.set(key)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_handle_release(handle: u64) -> Status {
+    lock(&STATE).handles.remove(&handle).map(drop).ok_or(Error::ALLOCATION)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_map(address: u64, size: usize, from: usize, handle: u64) -> Status {
+    let mut state = lock(&STATE);
+    let physical = state.handles.get(&handle).ok_or(Error::ALLOCATION)?.clone();
+    let last = state.mapped.range(..address.saturating_add(size as u64)).next_back();
+    let overlaps = last.is_some_and(|(start, (length, _))| start + *length as u64 > address);
+    if overlaps || from.saturating_add(size) > physical.size {
+        return Err(Error::ARGUMENT);
+    }
+    let (reservation, offset) = state.reservation(address)?;
+    reservation.attach(offset, size, &physical.file, from as i64)?;
+    state.mapped.insert(address, (size, physical));
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_unmap(address: u64, size: usize) -> Status {
+    let mut state = lock(&STATE);
+    for (start, length) in state.mapped_in(address, size) {
+        memory::release(start);
+        state.mapped.remove(&start);
+        let (reservation, offset) = state.reservation(start)?;
+        reservation.detach(offset, length)?;
+    }
+    Ok(())
+}
+
+#[repr(C)]
+struct Access {
+    permissions: u32,
+    agent: Agent,
+}
+
+const READ: u32 = 1;
+const WRITE: u32 = 2;
+
+/// All agents share one address space here, so they get what the most trusted one is given.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_set_access(
+    address: u64,
+    size: usize,
+    accesses: Array<Access>,
+    count: usize,
+) -> Status {
+    let permissions = accesses.of(count).iter().fold(0, |all, access| all | access.permissions);
+    let mapped = lock(&STATE).mapped_in(address, size);
+    for &(start, length) in &mapped {
+        memory::release(start);
+        if permissions != 0 {
+            memory::lend(start, length, Owner::Virtual { writable: permissions & WRITE != 0 });
+        }
+    }
+    if mapped.is_empty() { Err(Error::ALLOCATION) } else { Ok(()) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_get_access(address: u64, permissions: Out<u32>) -> Status {
+    let region = memory::find(address);
+    permissions.set(region.map_or(0, |region| READ | if region.is_writable() { WRITE } else { 0 }))
+}

@@ -1,0 +1,389 @@
+//! What surrounds every vector operation: fetching and modifying operands, flushing subnormals,
+//! output modifiers, and writing the active lanes.
+
+use std::arch::x86_64::{_mm_castsi128_ps, _mm_loadu_si128, _mm_movemask_ps};
+
+use super::cross_lane::Dpp;
+use super::lanes::{Inputs, Lane, Operation, Outputs, Words};
+use crate::isa::float::{Half, Real};
+use crate::isa::syntax::{Kind, Scalar};
+use crate::isa::wave::{EXEC, Row, WIDTH};
+use crate::isa::{Mode, Op, Wave, wide_op};
+
+/// Room for operands and results that are not simply a register.
+#[derive(Default)]
+pub struct Workspace {
+    operands: [[Row; 2]; 4],
+    /// The first operand after it has crossed lanes, by half.
+    pub(super) staged: [[Row; 2]; 2],
+    outputs: [Outputs; 2],
+}
+
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Vgpr(u16),
+    Scalar(Scalar),
+    /// A bit for each lane.
+    Mask(Scalar),
+    Staged,
+    /// Masks of the lanes below each lane, in one half of a wave64.
+    LanesBelow {
+        half: usize,
+    },
+}
+
+/// Some bits of a word.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Field {
+    pub shift: u32,
+    pub bits: u32,
+}
+
+impl Field {
+    pub const WORD: Field = Field { shift: 0, bits: 32 };
+
+    pub fn half(high: bool) -> Field {
+        Field { shift: if high { 16 } else { 0 }, bits: 16 }
+    }
+
+    #[inline(always)]
+    pub fn mask(self) -> u32 {
+        u32::MAX >> (32 - self.bits) << self.shift
+    }
+
+    #[inline(always)]
+    pub fn extract(self, word: u32, signed: bool) -> u32 {
+        let top = word << (32 - self.bits - self.shift);
+        if signed { (top as i32 >> (32 - self.bits)) as u32 } else { top >> (32 - self.bits) }
+    }
+}
+
+/// What is done to an operand on its way in, in this order.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Edit {
+    pub field: Field,
+    pub sign_extend: bool,
+    /// From f16 to f32.
+    pub widen: bool,
+    pub absolute: bool,
+    pub negate: bool,
+}
+
+impl Edit {
+    pub const NONE: Edit = Edit {
+        field: Field::WORD,
+        sign_extend: false,
+        widen: false,
+        absolute: false,
+        negate: false,
+    };
+}
+
+#[derive(Clone, Copy)]
+pub struct Source {
+    origin: Origin,
+    kind: Kind,
+    edit: Option<Edit>,
+    wide: bool,
+    /// The bit of the mode without which it is flushed, if any.
+    keeps: u32,
+}
+
+/// The bit of the mode that keeps subnormal inputs of a kind.
+fn keep_bit(kind: Kind) -> u32 {
+    match kind {
+        Kind::F32 => Mode::KEEPS_SINGLE,
+        Kind::F16 | Kind::F64 => Mode::KEEPS_HALF_AND_DOUBLE,
+        _ => 0,
+    }
+}
+
+impl Source {
+    pub fn new(origin: Origin, kind: Kind, edit: Edit, may_flush: bool) -> Source {
+        let keeps = if may_flush { keep_bit(kind) } else { 0 };
+        let edit = (edit != Edit::NONE).then_some(edit);
+        Source { origin, kind, edit, wide: kind.bits() == 64, keeps }
+    }
+
+    #[inline(always)]
+    fn fetch<'a>(
+        &self,
+        wave: &'a Wave,
+        half: usize,
+        staged: &[Row; 2],
+        room: &'a mut [Row; 2],
+    ) -> Words<'a> {
+        let flushes = self.keeps & !wave.mode.0 != 0;
+        let [low, high] = room;
+        match self.origin {
+            Origin::Vgpr(register) => {
+                let rows =
+                    [wave.row(register, half), wave.row(register + u16::from(self.wide), half)];
+                if self.edit.is_none() && !flushes {
+                    return rows;
+                }
+                *low = *rows[0];
+                if self.wide {
+                    *high = *rows[1];
+                }
+            }
+            Origin::Scalar(scalar) => {
+                let value = scalar.read(wave);
+                low.fill(value as u32);
+                if self.wide {
+                    high.fill((value >> 32) as u32);
+                }
+            }
+            Origin::Mask(scalar) => {
+                let mask = (scalar.read(wave) >> (half * WIDTH)) as u32;
+                for lane in 0..WIDTH {
+                    low[lane] = mask & 1 << lane;
+                }
+            }
+            Origin::Staged => [*low, *high] = *staged,
+            Origin::LanesBelow { half: counted } => {
+                for lane in 0..WIDTH {
+                    low[lane] = (((1u64 << (half * WIDTH + lane)) - 1) >> (counted * WIDTH)) as u32;
+                }
+            }
+        }
+        if let Some(edit) = &self.edit {
+            self.apply(edit, low, high);
+        }
+        if flushes {
+            flush(self.kind, low, high);
+        }
+        [low, high]
+    }
+
+    #[inline(always)]
+    fn apply(&self, edit: &Edit, low: &mut Row, high: &mut Row) {
+        if edit.field != Field::WORD {
+            for lane in 0..WIDTH {
+                low[lane] = edit.field.extract(low[lane], edit.sign_extend);
+            }
+        }
+        if edit.widen {
+            for lane in 0..WIDTH {
+                low[lane] = Half(low[lane] as u16).single().to_bits();
+            }
+        }
+        if edit.absolute || edit.negate {
+            let sign = 1 << ((self.kind.bits() - 1) % 32);
+            let (clear, flip) = (sign * u32::from(edit.absolute), sign * u32::from(edit.negate));
+            let row = if self.wide { high } else { low };
+            for lane in 0..WIDTH {
+                row[lane] = row[lane] & !clear ^ flip;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn flush(kind: Kind, low: &mut Row, high: &mut Row) {
+    if kind == Kind::F64 {
+        return update(low, high, f64::flushed);
+    }
+    let (exponent, sign) = if kind == Kind::F16 { (0x7c00, 0x8000) } else { (0xff << 23, 1 << 31) };
+    for lane in 0..WIDTH {
+        low[lane] &= if low[lane] & exponent == 0 { sign } else { u32::MAX };
+    }
+}
+
+#[inline(never)]
+fn update<T: Lane>(low: &mut Row, high: &mut Row, function: impl Fn(T) -> T) {
+    for lane in 0..WIDTH {
+        let value = function(T::join(low[lane], high[lane])).split();
+        (low[lane], high[lane]) = (value as u32, (value >> 32) as u32);
+    }
+}
+
+/// The output modifiers of a float result.
+#[derive(Clone, Copy)]
+pub struct Finish {
+    pub scale: Option<f64>,
+    pub clamp: bool,
+    /// Before RDNA 4, scaling is off in IEEE mode and where subnormal results are kept.
+    pub always_scales: bool,
+}
+
+impl Finish {
+    fn apply<T: Real + Lane>(self, mode: Mode, [low, high]: &mut [Row; 2]) {
+        let scales =
+            self.always_scales || !(mode.is_ieee() || mode.0 & keep_bit(T::KIND) << 1 != 0);
+        update(low, high, |mut value: T| {
+            if let Some(scale) = self.scale.filter(|_| scales) {
+                let scaled = T::product(mode, value.flushed(), T::nearest(scale)).flushed();
+                value = if scaled.magnitude() == 0 { T::from_code(0) } else { scaled };
+            }
+            match value.wide() {
+                _ if !self.clamp => value,
+                wide if wide.is_nan() && !mode.clamps_nan_to_zero() => value,
+                wide if wide > 0.0 => T::nearest(wide.min(1.0)),
+                _ => T::from_code(0),
+            }
+        });
+    }
+}
+
+/// What becomes of the bits of a register outside the field that is written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rest {
+    Kept,
+    Zeroed,
+    SignExtended,
+}
+
+#[derive(Clone, Copy)]
+pub enum Destination {
+    None,
+    /// The first register, and whether there are two.
+    Vgpr(u16, bool),
+    Field(u16, Field, Rest),
+}
+
+/// An operation with its operands.
+pub struct Alu {
+    pub operation: Operation,
+    pub sources: Vec<Source>,
+    pub finish: Option<Finish>,
+    pub destination: Destination,
+    /// The bit of the mode without which the result is flushed, if any.
+    keeps: u32,
+}
+
+impl Alu {
+    pub fn new(
+        operation: Operation,
+        sources: Vec<Source>,
+        finish: Option<Finish>,
+        destination: Destination,
+    ) -> Alu {
+        let keeps = operation.result.filter(|_| operation.flushes.1).map_or(0, keep_bit) << 1;
+        Alu { operation, sources, finish, destination, keeps }
+    }
+
+    #[inline(always)]
+    fn compute(&self, wave: &Wave, half: usize, workspace: &mut Workspace, slot: usize) {
+        static UNUSED: Row = Row([0; WIDTH]);
+        let mut inputs = Inputs { operands: [[&UNUSED; 2]; 4], mode: wave.mode };
+        let places = inputs.operands.iter_mut().zip(&mut workspace.operands);
+        for (source, (operand, room)) in self.sources.iter().zip(places) {
+            *operand = source.fetch(wave, half, &workspace.staged[half], room);
+        }
+        let outputs = &mut workspace.outputs[slot];
+        (self.operation.kernel)(&inputs, outputs);
+        if let Some(finish) = self.finish {
+            match self.operation.result {
+                Some(Kind::F16) => finish.apply::<Half>(wave.mode, &mut outputs.words),
+                Some(Kind::F32) => finish.apply::<f32>(wave.mode, &mut outputs.words),
+                _ => finish.apply::<f64>(wave.mode, &mut outputs.words),
+            }
+        }
+        if self.keeps & !wave.mode.0 != 0
+            && let (Some(kind), [low, high]) = (self.operation.result, &mut outputs.words)
+        {
+            flush(kind, low, high);
+        }
+    }
+
+    #[inline(always)]
+    fn commit(&self, wave: &mut Wave, half: usize, active: u32, [low, high]: &mut [Row; 2]) {
+        match self.destination {
+            Destination::None => {}
+            Destination::Vgpr(register, wide) => {
+                wave.merge(register, half, active, low);
+                if wide {
+                    wave.merge(register + 1, half, active, high);
+                }
+            }
+            Destination::Field(register, field, rest) => {
+                let kept = if rest == Rest::Kept { !field.mask() } else { 0 };
+                let (old, bits) = (wave.row(register, half), Field { shift: 0, ..field });
+                for lane in 0..WIDTH {
+                    let value = bits.extract(low[lane], rest == Rest::SignExtended) << field.shift;
+                    low[lane] = old[lane] & kept | value;
+                }
+                wave.merge(register, half, active, low);
+            }
+        }
+    }
+
+    /// The instruction that runs it on the active lanes. Its flags go to `flags`, and also to
+    /// EXEC if `masks` is set.
+    pub fn into_op(self, dpp: Option<Dpp>, flags: Option<u8>, masks: bool) -> Op {
+        wide_op(
+            #[inline(always)]
+            move |wave, context| {
+                let workspace = &mut context.workspace;
+                let enabled = match &dpp {
+                    Some(dpp) => dpp.stage(wave, &mut workspace.staged),
+                    None => wave.exec(),
+                };
+                let mut set = 0;
+                for half in 0..wave.halves.min(2) {
+                    let active = (enabled >> (half * WIDTH)) as u32;
+                    if active != 0 {
+                        self.compute(wave, half, workspace, 0);
+                        self.commit(wave, half, active, &mut workspace.outputs[0].words);
+                        if flags.is_some() {
+                            set |= u64::from(gather(&workspace.outputs[0].flags)) << (half * WIDTH);
+                        }
+                    }
+                }
+                if let Some(register) = flags {
+                    wave.set_mask(register, set & enabled);
+                    if masks {
+                        wave.set_mask(EXEC, set & enabled);
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// The instruction that runs two, both reading before either writes.
+    pub fn into_paired_op(pair: [Alu; 2]) -> Op {
+        wide_op(
+            #[inline(always)]
+            move |wave, context| {
+                let workspace = &mut context.workspace;
+                for half in 0..wave.halves.min(2) {
+                    let active = (wave.exec() >> (half * WIDTH)) as u32;
+                    if active != 0 {
+                        for (slot, alu) in pair.iter().enumerate() {
+                            alu.compute(wave, half, workspace, slot);
+                        }
+                        for (alu, outputs) in pair.iter().zip(&mut workspace.outputs) {
+                            alu.commit(wave, half, active, &mut outputs.words);
+                        }
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// The instruction that runs it on scalars whatever EXEC is, with its result or flag in `to`.
+    pub fn into_scalar_op(self, to: u8) -> Op {
+        Box::new(move |wave, context| {
+            self.compute(wave, 0, &mut context.workspace, 0);
+            let Outputs { words, flags } = &context.workspace.outputs[0];
+            wave.set_sgpr(to, if self.operation.sets_flags { flags[0] & 1 } else { words[0][0] });
+            Ok(())
+        })
+    }
+}
+
+/// The top bit of each lane.
+#[inline(always)]
+fn gather(flags: &Row) -> u32 {
+    let mut mask = 0;
+    for (index, four) in flags.as_chunks::<4>().0.iter().enumerate() {
+        // SAFETY: every x86-64 has SSE2, and the chunk is 16 bytes.
+        let bits =
+            unsafe { _mm_movemask_ps(_mm_castsi128_ps(_mm_loadu_si128(four.as_ptr().cast()))) };
+        mask |= (bits as u32) << (4 * index);
+    }
+    mask
+}

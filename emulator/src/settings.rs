@@ -1,0 +1,77 @@
+//! The `CARMINE_EMULATE` and `CARMINE_EMULATOR_*` variables, read once.
+
+use std::fs::File;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use targets::{Family, TargetId};
+
+pub struct Settings {
+    /// One GPU for each.
+    pub devices: Vec<TargetId>,
+    /// Gets a JSON line for each launch.
+    pub stats: Option<File>,
+    /// Shuffles the order of workgroups and waves.
+    pub seed: Option<u64>,
+    /// Whether approximate instructions are as wrong as the manuals allow.
+    pub stress: bool,
+    /// The most host threads that one launch uses.
+    pub threads: usize,
+    /// How long all waves may wait before that is a fault.
+    pub patience: Duration,
+}
+
+/// The settings, or what is wrong with them.
+pub fn get() -> Result<&'static Settings, &'static str> {
+    static SETTINGS: LazyLock<Result<Settings, String>> = LazyLock::new(read);
+    SETTINGS.as_ref().map_err(String::as_str)
+}
+
+fn read() -> Result<Settings, String> {
+    if !crate::isa::host_is_supported() {
+        return Err("this CPU lacks AVX2, FMA or BMI2".into());
+    }
+    let devices = parse("CARMINE_EMULATE", "a list of targets")?.unwrap_or("gfx1100".to_owned());
+    let stats = std::env::var_os("CARMINE_EMULATOR_STATS").filter(|path| !path.is_empty());
+    let stats = stats.map(|path| {
+        let opened = File::options().append(true).create(true).open(&path);
+        opened.map_err(|error| format!("CARMINE_EMULATOR_STATS: {}: {error}", path.display()))
+    });
+    let threads = parse("CARMINE_EMULATOR_THREADS", "a number above 0")?;
+    let patience = parse("CARMINE_EMULATOR_PATIENCE", "a whole number of seconds")?;
+    Ok(Settings {
+        devices: devices.split(',').map(device).collect::<Result<_, _>>()?,
+        stats: stats.transpose()?,
+        seed: parse("CARMINE_EMULATOR_SEED", "a whole number")?,
+        stress: parse::<u8>("CARMINE_EMULATOR_STRESS", "0 or 1")?.is_some_and(|on| on != 0),
+        threads: threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
+        patience: Duration::from_secs(patience.unwrap_or(10)),
+    })
+}
+
+fn parse<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, String> {
+    let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
+        return Ok(None);
+    };
+    let value = value.to_string_lossy();
+    value.parse().map(Some).map_err(|_| format!("{name} is `{value}`, but must be {expected}"))
+}
+
+fn device(name: &str) -> Result<TargetId, String> {
+    let target: TargetId =
+        name.trim().parse().map_err(|error| format!("CARMINE_EMULATE: {error}"))?;
+    let modelled = match target.family {
+        Family::Cdna2 | Family::Cdna3 => true,
+        Family::Rdna1 => false,
+        _ => target.generation() >= 10,
+    };
+    if !modelled || target.is_generic() {
+        return Err(format!(
+            "CARMINE_EMULATE: {target} is not emulated; name a GPU of RDNA 2 to 4 or CDNA 2 or 3, \
+             such as gfx1030, gfx1100, gfx1201, gfx90a or gfx942"
+        ));
+    }
+    Ok(target)
+}
