@@ -5,6 +5,7 @@ mod agents;
 mod code;
 mod copies;
 mod pools;
+mod sharing;
 mod signals;
 mod virtual_memory;
 
@@ -131,7 +132,7 @@ fn settings() -> Result<&'static Settings, Error> {
 }
 
 /// HIP binds every import when it is loaded, so even these must exist. No agent reports the
-/// features that they belong to: images, graphics, other processes and migrating memory.
+/// features that they belong to: images, graphics, exported handles and migrating memory.
 macro_rules! unsupported {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -146,7 +147,6 @@ unsupported! {
     hsa_ext_image_data_get_info hsa_ext_image_destroy hsa_ext_image_export hsa_ext_image_import
     hsa_ext_sampler_create hsa_ext_sampler_destroy
     hsa_amd_interop_map_buffer hsa_amd_interop_unmap_buffer
-    hsa_amd_ipc_memory_attach hsa_amd_ipc_memory_create hsa_amd_ipc_memory_detach
     hsa_amd_vmem_export_shareable_handle hsa_amd_vmem_import_shareable_handle
     hsa_amd_svm_attributes_get hsa_amd_svm_attributes_set hsa_amd_svm_prefetch_async
     hsa_executable_agent_global_variable_define hsa_system_get_major_extension_table

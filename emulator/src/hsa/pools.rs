@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::fs::File;
 use std::sync::Mutex;
 
 use super::{Agent, Answer, Error, Out, Status};
@@ -67,8 +68,21 @@ impl Drop for Charge {
     }
 }
 
-/// What each allocation from a pool costs its device, by address.
-static ALLOCATIONS: Mutex<BTreeMap<u64, Option<Charge>>> = Mutex::new(BTreeMap::new());
+pub struct Allocation {
+    _charge: Option<Charge>,
+    /// What holds it, once it has been shared with other processes.
+    pub file: Option<File>,
+}
+
+/// What the program may free, by address.
+pub static ALLOCATIONS: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::new());
+
+/// Returns its address.
+pub fn add_allocation(pages: Mapping, owner: Owner, charge: Option<Charge>) -> u64 {
+    let start = memory::register(pages, owner);
+    lock(&ALLOCATIONS).insert(start, Allocation { _charge: charge, file: None });
+    start
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_agent_iterate_memory_pools(
@@ -127,20 +141,18 @@ extern "C" fn hsa_amd_memory_pool_allocate(
     if size == 0 {
         return Err(Error::ARGUMENT);
     }
-    let (start, charge) = match pool.agent().gpu() {
+    address.set(match pool.agent().gpu() {
         Ok((device, _)) => {
             let charge = Charge::new(device, size)?;
-            (memory::register(Mapping::poisoned(size)?, Owner::Device(device)), Some(charge))
+            add_allocation(Mapping::poisoned(size)?, Owner::Device(device), Some(charge))
         }
         Err(_) if size as u64 > capacity() => return Err(Error::RESOURCES),
-        Err(_) => (memory::register(Mapping::zeroed(size)?, Owner::Host), None),
-    };
-    lock(&ALLOCATIONS).insert(start, charge);
-    address.set(start)
+        Err(_) => add_allocation(Mapping::zeroed(size)?, Owner::Host, None),
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn hsa_amd_memory_pool_free(address: u64) -> Status {
+pub extern "C" fn hsa_amd_memory_pool_free(address: u64) -> Status {
     lock(&ALLOCATIONS).remove(&address).ok_or(Error::ALLOCATION)?;
     memory::release(address);
     Ok(())

@@ -438,7 +438,7 @@ impl Minifloat {
 
     pub fn code(self, value: f32, saturate: bool) -> u8 {
         let sign = if value.is_sign_negative() { 0x80 } else { 0 };
-        if value.is_nan() || (self.unsigned_zero && value.is_infinite()) {
+        if value.is_nan() {
             return if self.unsigned_zero { 0x80 } else { sign | 0x7f };
         }
         let finite = value.abs().min(f32::MAX).into();

@@ -7,6 +7,7 @@
 mod control;
 mod counts;
 mod float;
+mod matrix;
 mod memory;
 mod program;
 mod scalar;
@@ -59,6 +60,8 @@ pub struct Context {
     view: View,
     barrier: Arc<GlobalBarrier>,
     workspace: vector::Workspace,
+    /// The values of a matrix instruction's inputs.
+    matrices: [Vec<f64>; 3],
 }
 
 impl Context {
@@ -71,6 +74,7 @@ impl Context {
             view: View::default(),
             barrier,
             workspace: vector::Workspace::default(),
+            matrices: Default::default(),
         }
     }
 }

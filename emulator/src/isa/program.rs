@@ -9,7 +9,7 @@ use targets::{Family, TargetId};
 
 use super::syntax::{Instruction, Machine};
 use super::{Allotment, Class, Context, Counts, Lowered, Op, Stop, Wave};
-use super::{control, memory, scalar, vector};
+use super::{control, matrix, memory, scalar, vector};
 use crate::fault::{Fault, Kind};
 use crate::{lock, settings};
 
@@ -160,6 +160,7 @@ fn lower_one(instruction: &Instruction, indexing: &mut vector::Indexing) -> Opti
     let lowered = control::lower(instruction)
         .or_else(|| memory::lower(instruction))
         .or_else(|| scalar::lower(instruction))
+        .or_else(|| matrix::lower(instruction))
         .or_else(|| vector::lower(instruction))?;
     (!lowered.ends_block || !indexing.is_on()).then_some(lowered)
 }

@@ -79,6 +79,15 @@ impl Mapping {
         self.replace(offset, length, READ_WRITE, MAP_SHARED, file.as_raw_fd(), from)
     }
 
+    /// Moves the contents to a file that other processes can map. The address stays.
+    pub fn move_to_file(&self) -> io::Result<File> {
+        let mut file = poisoned_file(0)?;
+        // SAFETY: the pages are this value's own, and only the system reads through the slice.
+        file.write_all(unsafe { std::slice::from_raw_parts(self.address as _, self.length) })?;
+        self.attach(0, self.length, &file, 0)?;
+        Ok(file)
+    }
+
     /// Undoes [`Mapping::attach`].
     pub fn detach(&self, offset: usize, length: usize) -> io::Result<()> {
         let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;

@@ -28,7 +28,7 @@ pub struct Region {
     pub end: u64,
     pub owner: Owner,
     /// Keeps the pages for as long as a running kernel has the region in its [`View`].
-    _pages: Option<Mapping>,
+    pub pages: Option<Mapping>,
 }
 
 impl Region {
@@ -54,7 +54,7 @@ static REGIONS: Mutex<Regions> =
 /// Lets kernels use a mapping until [`release`], and returns its address.
 pub fn register(pages: Mapping, owner: Owner) -> u64 {
     let start = pages.address();
-    let region = Region { start, end: start + pages.length() as u64, owner, _pages: Some(pages) };
+    let region = Region { start, end: start + pages.length() as u64, owner, pages: Some(pages) };
     lock(&REGIONS).allocated.insert(start, Arc::new(region));
     start
 }
@@ -62,7 +62,7 @@ pub fn register(pages: Mapping, owner: Owner) -> u64 {
 /// Lets kernels use memory that someone else keeps mapped.
 pub fn lend(start: u64, length: usize, owner: Owner) {
     let end = start.saturating_add(length as u64);
-    let region = Arc::new(Region { start, end, owner, _pages: None });
+    let region = Arc::new(Region { start, end, owner, pages: None });
     let mut regions = lock(&REGIONS);
     if owner == Owner::Pinned {
         regions.pinned.push(region);

@@ -15,7 +15,8 @@ const CANDLE_CORE: [&str; 3] = ["unary", "binary", "reduce"];
 const CANDLE_REST: [&str; 8] =
     ["affine", "cast", "conv", "fill", "indexing", "quantized", "sort", "ternary"];
 
-const TRITON: Venv = Venv::new("triton", &["triton==3.9.0"]);
+pub const TRITON: Venv =
+    Venv::new("triton", &["triton==3.9.0", "numpy==2.3.5", "ml_dtypes==0.5.4"]);
 const NUMBA: Venv = Venv::new("numba", &["numba==0.68.1", "numba-cuda[cu12]==0.30.4"]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

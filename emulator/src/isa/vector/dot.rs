@@ -35,17 +35,20 @@ pub fn operation(name: &str, instruction: &Instruction) -> Option<Operation> {
         "i32_iu4" => integers(4, [negated("neg_lo", 0), negated("neg_lo", 1)]),
         "i32_iu8" => integers(8, [negated("neg_lo", 0), negated("neg_lo", 1)]),
         "f32_f16" | "f32_bf16" => {
+            let flushes = instruction.machine.generation == 9;
             let pairs = [0, 1].map(|index| Pair {
                 upper: [
                     instruction.bit("op_sel", index).unwrap_or(false),
                     instruction.bit("op_sel_hi", index).unwrap_or(true),
                 ],
                 negated: [negated("neg_lo", index), negated("neg_hi", index)],
+                flushes,
             });
             let (brain, sign) =
                 (types == "f32_bf16", if negated("neg_lo", 2) { -1.0 } else { 1.0 });
             Some(ternary(move |_, a, b, c: f32| {
-                (dot2(pairs, brain, a, b) + sign * c.wide()) as f32
+                let flush = |value: f32| if flushes { value.flushed() } else { value };
+                flush((dot2(pairs, brain, a, b) + sign * flush(c).wide()) as f32)
             }))
         }
         "f16_f16" => Some(ternary(|_, a, b, c: Half| {
@@ -97,16 +100,19 @@ fn integers<const BITS: u32>(signed: [bool; 2], signed_sum: bool, clamp: bool) -
 struct Pair {
     upper: [bool; 2],
     negated: [bool; 2],
+    /// CDNA knows no subnormals here.
+    flushes: bool,
 }
 
 impl Pair {
-    const PLAIN: Pair = Pair { upper: [false, true], negated: [false; 2] };
+    const PLAIN: Pair = Pair { upper: [false, true], negated: [false; 2], flushes: false };
 
     #[inline(always)]
     fn term(self, index: usize, brain: bool, word: u32) -> f64 {
         let code = (word >> (16 * u32::from(self.upper[index]))) as u16;
         let code = code ^ u16::from(self.negated[index]) << 15;
-        if brain { brain_value(code).flushed() } else { Half(code).single() }.into()
+        let half = if self.flushes { Half(code).flushed() } else { Half(code) };
+        if brain { brain_value(code).flushed() } else { half.single() }.into()
     }
 }
 
