@@ -1,5 +1,7 @@
 //! The last step of compiling offline: one self-contained code object from a program's batches.
 
+use std::collections::BTreeSet;
+
 use ptx_parser::Program;
 use targets::TargetId;
 
@@ -13,6 +15,11 @@ impl Pool {
         batches: Vec<Output>,
         target: TargetId,
     ) -> Result<Vec<u8>, Error> {
+        let kernels = batches.iter().flat_map(|batch| &batch.kernels).flat_map(|k| &k.outcome);
+        let undefined: BTreeSet<_> = kernels.flat_map(|facts| facts.undefined.clone()).collect();
+        if !undefined.is_empty() {
+            return Err(Error::Undefined(undefined.into_iter().collect()));
+        }
         let mut objects: Vec<_> = batches.into_iter().map(|batch| batch.bytes).collect();
         objects.retain(|object| !object.is_empty());
         let variables = program.variables()?;
