@@ -1,0 +1,29 @@
+//! Checks instructions against a model written from the PTX manual, which shares nothing with the
+//! compiler or the emulator: each form over many inputs, and random programs made of the forms.
+#![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod exact;
+mod form;
+mod format;
+mod inputs;
+pub mod model;
+pub mod random;
+mod run;
+mod want;
+
+pub use run::sweep;
+
+/// The start of a PTX module for an architecture.
+fn header(sm: u32) -> String {
+    let (version, suffix) = match sm {
+        ..=89 => ("8.2", ""),
+        90..=99 => ("8.6", ""),
+        _ => ("8.8", "a"),
+    };
+    format!(".version {version}\n.target sm_{sm}{suffix}\n.address_size 64\n")
+}
+
+/// The lowest `bits` bits set.
+fn mask(bits: u32) -> u64 {
+    u64::MAX.unbounded_shr(64 - bits)
+}

@@ -1,0 +1,137 @@
+//! Writes a program as PTX.
+
+use std::fmt;
+
+use super::{
+    Access, Condition, MEMORY_BYTES, Program, REGISTERS, Register, SPACES, STATE_BYTES, Statement,
+    THREADS, WIDTHS,
+};
+use crate::form::register_type;
+
+const MEMORY_OFFSET: usize = REGISTERS * WIDTHS.len() * 8;
+
+impl fmt::Display for Register {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "%v{}", self.0)
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "@{}{}", if self.1 { "" } else { "!" }, self.0)
+    }
+}
+
+pub fn kernel(name: &str, program: &Program) -> String {
+    let (mut start, mut end) = (String::new(), String::new());
+    for register in (0..REGISTERS * WIDTHS.len()).map(Register) {
+        let (class, at) = (register_type(register.bits()), register.0 * 8);
+        start += &format!(".reg .{class} {register}; ");
+        if register.bits() == 1 {
+            start +=
+                &format!("ld.global.b32 %word, [%in+{at}]; setp.ne.u32 {register}, %word, 0;\n");
+            end +=
+                &format!("selp.u32 %word, 1, 0, {register}; st.global.b32 [%out+{at}], %word;\n");
+        } else {
+            start += &format!("ld.global.{class} {register}, [%in+{at}];\n");
+            end += &format!("st.global.{class} [%out+{at}], {register};\n");
+        }
+    }
+    for (index, space) in SPACES.iter().enumerate() {
+        for offset in (0..MEMORY_BYTES).step_by(8) {
+            let at = MEMORY_OFFSET + index * MEMORY_BYTES + offset;
+            start += &format!(
+                "ld.global.b64 %long, [%in+{at}]; st.{space}.b64 [%{space}+{offset}], %long;\n"
+            );
+            end += &format!(
+                "ld.{space}.b64 %long, [%{space}+{offset}]; st.global.b64 [%out+{at}], %long;\n"
+            );
+        }
+    }
+    format!(
+        "\n.visible .entry {name}(.param .u64 input, .param .u64 output)\n{{\n\
+         .reg .b64 %in, %out, %global, %shared, %local, %long; .reg .b32 %thread, %word, %other; .reg .pred %test;\n\
+         .shared .align 8 .b8 tile[{}]; .shared .u32 mail[{THREADS}]; .local .align 8 .b8 frame[{MEMORY_BYTES}];\n\
+         ld.param.u64 %in, [input]; ld.param.u64 %out, [output]; mov.u32 %thread, %tid.x;\n\
+         mad.wide.u32 %in, %thread, {STATE_BYTES}, %in; mad.wide.u32 %out, %thread, {STATE_BYTES}, %out;\n\
+         add.u64 %global, %out, {MEMORY_OFFSET}; mov.u64 %local, frame;\n\
+         mov.u64 %shared, tile; mad.wide.u32 %shared, %thread, {MEMORY_BYTES}, %shared;\n\
+         {start}\n{}\n{end}ret;\n}}\n",
+        THREADS * MEMORY_BYTES,
+        block(&program.body),
+    )
+}
+
+fn block(statements: &[Statement]) -> String {
+    statements.iter().map(|one| statement(one, None) + "\n").collect()
+}
+
+/// The statements that put an access's address in `%long`, and the state space to name.
+fn address(access: &Access) -> (String, String) {
+    let (space, index, bound) = (SPACES[access.space], access.index, MEMORY_BYTES - access.bytes);
+    let text = format!(
+        "and.b32 %word, {index}, {bound}; cvt.u64.u32 %long, %word; add.u64 %long, %long, %{space};"
+    );
+    match access.generic {
+        true => (format!("{text} cvta.{space}.u64 %long, %long;"), String::new()),
+        false => (text, format!(".{space}")),
+    }
+}
+
+fn statement(statement: &Statement, condition: Option<Condition>) -> String {
+    let guard = condition.map(|condition| format!("{condition} ")).unwrap_or_default();
+    match statement {
+        Statement::Compute { id, form, result, operands } => {
+            let operands: Vec<_> = operands.iter().map(Register::to_string).collect();
+            let mut text = form.with(&result.to_string(), &operands);
+            if let Some(format) = form.output.format().filter(|_| !form.output.pair) {
+                // NaNs differ in their payloads, so each becomes zero.
+                let (bits, infinity, magnitude) = (result.bits(), format.infinity(), format.nan());
+                text += &format!(
+                    " {{ .reg .b{bits} m; and.b{bits} m, {result}, {magnitude:#x}; \
+                     setp.gt.u{bits} %test, m, {infinity:#x}; @%test mov.b{bits} {result}, 0; }}"
+                );
+            }
+            match condition {
+                Some(Condition(register, value)) if text.contains('{') => {
+                    format!("{} bra skip{id}; {text} skip{id}:", Condition(register, !value))
+                }
+                _ => guard + &text,
+            }
+        }
+        Statement::Load { access, signed } => {
+            let ((setup, space), class) = (address(access), if *signed { 's' } else { 'u' });
+            format!(
+                "{setup} {guard}ld{space}.{class}{} {}, [%long];",
+                access.bytes * 8,
+                access.value
+            )
+        }
+        Statement::Store(access) => {
+            let (setup, space) = address(access);
+            format!("{setup} {guard}st{space}.b{} [%long], {};", access.bytes * 8, access.value)
+        }
+        Statement::Guarded(condition, inner) => self::statement(inner, Some(*condition)),
+        Statement::If { label, condition, then, otherwise } => format!(
+            "{condition} bra then{label};\n{}bra end{label};\nthen{label}:\n{}end{label}:",
+            block(otherwise),
+            block(then)
+        ),
+        Statement::Loop { label, count, body } => format!(
+            ".reg .b32 left{label}; and.b32 left{label}, {count}, 3;\nround{label}:\n{}next{label}:\n\
+             sub.s32 left{label}, left{label}, 1; setp.ge.s32 %test, left{label}, 0; @%test bra round{label};\nend{label}:",
+            block(body)
+        ),
+        Statement::Leave { condition, label, next_round } => {
+            format!("{condition} bra {}{label};", if *next_round { "next" } else { "end" })
+        }
+        Statement::Exchange { register, distance, shuffle: true } => {
+            format!("shfl.sync.bfly.b32 {register}, {register}, {distance}, 31, -1;")
+        }
+        Statement::Exchange { register, distance, shuffle: false } => format!(
+            "mov.u32 %word, mail; mad.lo.u32 %other, %thread, 4, %word; st.shared.u32 [%other], {register}; barrier.sync 0;\n\
+             xor.b32 %other, %thread, {distance}; mad.lo.u32 %other, %other, 4, %word; \
+             ld.shared.u32 {register}, [%other]; barrier.sync 0;"
+        ),
+    }
+}
