@@ -1,6 +1,6 @@
 //! `cargo xtask corpus`: makes real PTX from pinned packages.
 
-mod sources;
+pub mod sources;
 
 use std::path::PathBuf;
 
