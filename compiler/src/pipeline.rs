@@ -24,6 +24,7 @@ fn translate<'a>(
     let mut kernel = Kernel::gather(module, name)?;
     passes::inline_waiting_functions(&mut kernel)?;
     let is_resumable = passes::lanes_may_wait_apart(&kernel, options.target.wave_size())?;
+    passes::use_matrix_unit(&mut kernel, options.target, is_resumable);
     passes::choose_subnormal_mode(&mut kernel);
     if is_resumable {
         passes::place_resume_points(&mut kernel);

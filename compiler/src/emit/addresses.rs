@@ -51,6 +51,11 @@ impl<'a> Emitter<'a, '_> {
             (Some(Space::Param), Origin::Address { memory: Memory::Scratch, .. }) => {
                 Memory::Scratch
             }
+            (Some(Space::Param), origin)
+                if !self.provenance.is_entry() && !matches!(origin, Origin::Address { .. }) =>
+            {
+                Memory::Scratch
+            }
             (Some(space), _) => self.provenance.memory_of(space),
             (None, Origin::Address { memory, is_generic: true }) => memory,
             (None, Origin::Host) => Memory::Global,

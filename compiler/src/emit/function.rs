@@ -1,15 +1,16 @@
 //! One LLVM function: its frame, its blocks, and reading and writing its operands.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
+use ptx_parser::isa::Opcode;
 use ptx_parser::tree::{Guard, Instruction, Operand, Problem, Reg, Value};
 
 use super::registers::{self, Register};
 use super::resumable::Scheduler;
 use super::{Shared, Site};
-use crate::flow::{BlockId, End, Graph, Routine};
+use crate::flow::{BlockId, End, Graph, Routine, effects};
 use crate::ir::{Ir, Val};
 use crate::lower;
 use crate::passes::provenance::Provenance;
@@ -23,6 +24,8 @@ pub struct Emitter<'a, 'k> {
     pub flushes: bool,
     /// The start of the memory that `alloca` hands out, and the slot of its next free address.
     pub stack: OnceCell<(Val<'a>, Val<'a>)>,
+    /// Copies of `cp.async` that have been loaded and not yet stored: their destinations and data.
+    pub copies: RefCell<Vec<(Val<'a>, Val<'a>)>>,
     pub(super) registers: Vec<Register<'a>>,
     pub(super) variables: Vec<OnceCell<Val<'a>>>,
     pub(super) blocks: Vec<Option<BasicBlock<'a>>>,
@@ -53,6 +56,7 @@ impl<'a, 'k> Emitter<'a, 'k> {
             routine,
             flushes: kernel.flushes_subnormals && !routine.keeps_subnormals,
             stack: OnceCell::new(),
+            copies: RefCell::default(),
             registers: registers::allocate(ir, routine, &provenance, &is_direct),
             provenance,
             variables: vec![OnceCell::new(); routine.variables.len()],
@@ -100,6 +104,7 @@ impl<'a, 'k> Emitter<'a, 'k> {
         block: impl Fn(BlockId) -> BasicBlock<'a>,
         leave: impl FnOnce(),
     ) {
+        self.finish_copies();
         match end {
             End::Jump(to) => self.ir.jump(block(*to)),
             End::Branch { guard, taken, other } => {
@@ -121,7 +126,17 @@ impl<'a, 'k> Emitter<'a, 'k> {
         Site { ir: self.ir, emitter: self, instruction }
     }
 
+    /// Storing late lets the loads of neighbouring copies be in flight together.
+    fn finish_copies(&self) {
+        self.copies.take().into_iter().for_each(|(to, data)| to.store(data, data.bits() / 8));
+    }
+
     pub(super) fn instruction(&self, instruction: &Instruction) -> Result<(), Problem> {
+        if !(effects::is_pure(instruction)
+            || matches!(instruction.opcode, Opcode::CpAsync | Opcode::CpAsyncCommitGroup))
+        {
+            self.finish_copies();
+        }
         let holds = |Guard { predicate, negated }| {
             if negated { !self.register(predicate) } else { self.register(predicate) }
         };

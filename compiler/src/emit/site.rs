@@ -5,7 +5,7 @@ use std::ops::Deref;
 use ptx_parser::tree::{Instruction, Problem, Value};
 
 use super::Emitter;
-use crate::ir::{Ir, Val};
+use crate::ir::{Ir, Memory, Val};
 
 /// An instruction, at the place where its code is being built. Operands go by their position.
 #[derive(Clone, Copy)]
@@ -71,6 +71,18 @@ impl<'a> Site<'a, '_> {
     /// The memory that an operand in brackets names.
     pub fn pointer(self, at: usize) -> Val<'a> {
         self.emitter.pointer(&self.operands[at].value, self.space())
+    }
+
+    /// The same for memory that is written. Only a device function can write a parameter.
+    pub fn destination(self, at: usize) -> Result<Val<'a>, Problem> {
+        let pointer = self.pointer(at);
+        if pointer.points_to(Memory::Constant) {
+            return Err(Problem::invalid(
+                self.span,
+                "this writes a kernel's parameter or a constant, which are read-only",
+            ));
+        }
+        Ok(pointer)
     }
 
     pub fn is_signed(self) -> bool {

@@ -11,6 +11,7 @@ mod build;
 pub mod effects;
 mod graph;
 mod liveness;
+pub mod product;
 mod rename;
 mod verify;
 
@@ -104,6 +105,19 @@ impl End {
         successors.sort_unstable();
         successors.dedup();
         successors
+    }
+
+    /// Changes where the block goes.
+    pub fn retarget(&mut self, new: impl Fn(BlockId) -> BlockId) {
+        let targets = match self {
+            End::Jump(to) => vec![to],
+            End::Branch { taken, other, .. } => vec![taken, other],
+            End::Switch { cases, default, .. } => {
+                cases.iter_mut().map(|(_, to)| to).chain([default]).collect()
+            }
+            End::Return | End::Exit => Vec::new(),
+        };
+        targets.into_iter().for_each(|to| *to = new(*to));
     }
 
     /// The register that decides where to go.

@@ -1,6 +1,6 @@
 //! Renumbers the registers, variables and blocks of a routine.
 
-use ptx_parser::tree::{Base, Operand, Reg, Symbol, Value};
+use ptx_parser::tree::{Base, Guard, Operand, Reg, Symbol, Value};
 
 use super::{End, Routine};
 
@@ -56,18 +56,12 @@ impl Renaming<'_> {
                 self.operands(&mut instruction.operands);
                 instruction.guard.iter_mut().for_each(|guard| self.register(&mut guard.predicate));
             }
-            let (condition, targets) = match &mut block.end {
-                End::Jump(to) => (None, vec![to]),
-                End::Branch { guard, taken, other } => {
-                    (Some(&mut guard.predicate), vec![taken, other])
-                }
-                End::Switch { index, cases, default } => {
-                    (Some(index), cases.iter_mut().map(|(_, to)| to).chain([default]).collect())
-                }
-                End::Return | End::Exit => continue,
-            };
-            condition.into_iter().for_each(|register| self.register(register));
-            targets.into_iter().for_each(|to| *to += self.first_block);
+            if let End::Branch { guard: Guard { predicate: condition, .. }, .. }
+            | End::Switch { index: condition, .. } = &mut block.end
+            {
+                self.register(condition);
+            }
+            block.end.retarget(|to| to + self.first_block);
         }
     }
 }

@@ -58,24 +58,18 @@ impl<'a> Ir<'a> {
 
     /// Loads an integer that stays the same throughout the launch.
     pub fn load_invariant(&'a self, pointer: Val<'a>, bits: u32) -> Val<'a> {
-        let value = pointer.load(self.int(bits), bits / 8);
-        self.annotate_last("invariant.load", &[]);
-        value
+        pointer.load(self.int(bits), bits / 8).invariant()
     }
 
     pub fn thread_id(&'a self, axis: usize, limit: u32) -> Val<'a> {
         if limit == 1 {
             return self.u32(0);
         }
-        let id = self.gcn(&format!("workitem.id.{}", AXES[axis]), &[]);
-        self.annotate_last("range", &[self.u32(0), self.u32(limit)]);
-        id
+        self.gcn(&format!("workitem.id.{}", AXES[axis]), &[]).in_range(0..limit)
     }
 
     pub fn block_id(&'a self, axis: usize) -> Val<'a> {
-        let id = self.gcn(&format!("workgroup.id.{}", AXES[axis]), &[]);
-        self.annotate_last("range", &[self.u32(0), self.u32(1 << 31)]);
-        id
+        self.gcn(&format!("workgroup.id.{}", AXES[axis]), &[]).in_range(0..1 << 31)
     }
 
     /// The lane within the wave.
@@ -84,8 +78,7 @@ impl<'a> Ir<'a> {
         if self.is_wave64() {
             lane = self.gcn("mbcnt.hi", &[self.u32(u32::MAX), lane]);
         }
-        self.annotate_last("range", &[self.u32(0), self.u32(self.target.wave_size())]);
-        lane
+        lane.in_range(0..self.target.wave_size())
     }
 
     /// The lane within the warp.

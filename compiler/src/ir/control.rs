@@ -63,16 +63,6 @@ impl<'a> Ir<'a> {
         self.current().get_last_instruction().map(|access| self.done(access.set_volatile(true)));
     }
 
-    /// Attaches metadata that is a list of constants to the instruction just built.
-    pub fn annotate_last(&self, kind: &str, numbers: &[Val<'a>]) {
-        let numbers: Vec<_> = numbers.iter().map(|number| number.raw.into()).collect();
-        let (node, kind) = (self.context.metadata_node(&numbers), self.context.get_kind_id(kind));
-        self.builder
-            .get_insert_block()
-            .and_then(BasicBlock::get_last_instruction)
-            .map(|last| self.done(last.set_metadata(node, kind)));
-    }
-
     pub fn jump(&self, to: BasicBlock<'a>) {
         self.done(self.builder.build_unconditional_branch(to));
     }

@@ -7,6 +7,7 @@ mod amdgpu;
 mod control;
 mod finish;
 mod float;
+mod lanes;
 mod value;
 
 use std::cell::{Cell, RefCell};

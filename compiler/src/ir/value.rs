@@ -410,3 +410,22 @@ impl<'a> Val<'a> {
         store.map(|store| self.ir.done(store.set_alignment(align)));
     }
 }
+
+impl<'a> Val<'a> {
+    fn annotated(self, kind: &str, numbers: &[Val<'a>]) -> Val<'a> {
+        let numbers: Vec<_> = numbers.iter().map(|number| number.raw.into()).collect();
+        let (node, kind) = (self.ir.context.metadata_node(&numbers), self.ir.context.get_kind_id(kind));
+        self.raw.as_instruction_value().map(|source| self.ir.done(source.set_metadata(node, kind)));
+        self
+    }
+
+    /// Promises that this loaded or returned value lies in `range`.
+    pub fn in_range(self, range: ops::Range<u32>) -> Val<'a> {
+        self.annotated("range", &[self.like(range.start), self.like(range.end)])
+    }
+
+    /// Promises that nothing changes the memory of this load during the launch.
+    pub fn invariant(self) -> Val<'a> {
+        self.annotated("invariant.load", &[])
+    }
+}

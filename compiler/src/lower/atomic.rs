@@ -106,7 +106,7 @@ pub fn atomic(op: Site) -> Result<(), Problem> {
         return op.refuse("on 128 bits: AMD GPUs have no such atomic");
     }
     let (ir, first) = (op.ir, usize::from(op.opcode == Opcode::Atom));
-    let (pointer, operands) = (op.pointer(first), op.vector(first + 1));
+    let (pointer, operands) = (op.destination(first)?, op.vector(first + 1));
     let ordered = scope(op).with(ordering(op));
     let old = if op.ty().is_float() {
         let fence = |modifier, ordering| {

@@ -3,10 +3,11 @@
 //! Bits 0 to 19 hold the pending count, 20 to 39 the expected count, 40 to 62 the signed count of
 //! transactions, and bit 63 the parity of the phase. libcu++ reads that parity too.
 
+use ptx_parser::Space;
 use ptx_parser::isa::{Mod, Opcode};
 
 use crate::emit::Site;
-use crate::ir::{Memory, Scope, Val};
+use crate::ir::{Scope, Val};
 
 const COUNT: u64 = (1 << 20) - 1;
 const EXPECTED: u32 = 20;
@@ -14,7 +15,7 @@ const TRANSACTIONS: u32 = 40;
 const PHASE: u64 = 1 << 63;
 
 fn object<'a>(op: Site<'a, '_>, at: usize) -> Val<'a> {
-    op.pointer(at).in_memory(Memory::Lds)
+    op.emitter.pointer(&op.operands[at].value, Some(Space::Shared))
 }
 
 /// Counts arrivals and transactions, completes the phase if that ends it, and gives the old state.

@@ -80,7 +80,7 @@ fn read<'a>(op: Site<'a, '_>, pointer: Val<'a>, count: usize) -> Vec<Val<'a>> {
     if is_volatile(op, pointer) {
         ir.make_last_volatile();
     } else if op.has(Mod::Nc) || op.opcode == Opcode::Ldu || pointer.points_to(Memory::Constant) {
-        ir.annotate_last("invariant.load", &[]);
+        value.invariant();
     }
     if op.has(Mod::Acquire) {
         ir.fence(scope(op), "acquire");
@@ -130,24 +130,26 @@ fn write<'a>(op: Site<'a, '_>, pointer: Val<'a>, values: &[Val<'a>]) {
     }
 }
 
-pub fn store(op: Site) {
-    let (pointer, elements) = (op.pointer(0), op.operands[1].value.elements());
+pub fn store(op: Site) -> Result<(), Problem> {
+    let (pointer, elements) = (op.destination(0)?, op.operands[1].value.elements());
     let is_real = matches!(op.ty(), Type::F32 | Type::F64);
     let value = |element| {
         let bits = op.emitter.read(element, op.ty().bits());
         if is_real { bits.cast(op.ir.float(op.ty().bits())) } else { bits.as_int() }
     };
     if !has_sink(op, 1) {
-        return write(op, pointer, &elements.iter().map(value).collect::<Vec<_>>());
+        write(op, pointer, &elements.iter().map(value).collect::<Vec<_>>());
+        return Ok(());
     }
     for (element, at) in
         elements.iter().zip(0u32..).filter(|(element, _)| **element != Value::Absent)
     {
         write(op, pointer.offset(at * op.ty().bytes()), &[value(element)]);
     }
+    Ok(())
 }
 
-/// `cp.async`, done at once. The source bytes past `src-size` must not be touched.
+/// `cp.async`, done before the next instruction that could notice. The source bytes past `src-size` must not be touched.
 pub fn copy_to_shared(op: Site) -> Result<(), Problem> {
     let ir = op.ir;
     let Some(bytes @ (4 | 8 | 16)) = op.int(2).known().map(|bytes| bytes as u32) else {
@@ -160,14 +162,19 @@ pub fn copy_to_shared(op: Site) -> Result<(), Problem> {
         Some(ignores) if ignores.bits() == 1 => ignores.select(ir.u32(0), bytes),
         given => given.unwrap_or(ir.u32(bytes)),
     };
-    to.store(ir.choose(wanted.uge(bytes), || from.load(ty, bytes), || ir.zero(ty)), bytes);
-    // Usually all is copied or nothing, and LLVM then finds that this never runs.
-    ir.when(wanted.ult(bytes) & wanted.ne(0), || {
-        ir.repeat([wanted], |[left]| {
-            to.offset(left - 1).store(from.offset(left - 1).load(ir.int(8), 1), 1);
-            ([left - 1], left.ugt(1))
+    let partial = || {
+        let [data, _] = ir.repeat([ir.constant(8 * bytes, 0), wanted], |[data, left]| {
+            (
+                [data << 8 | from.offset(left - 1).load(ir.int(8), 1).zext(8 * bytes), left - 1],
+                left.ugt(1),
+            )
         });
-    });
+        data.cast(ty)
+    };
+    let whole = ir.choose(wanted.uge(bytes), || from.load(ty, bytes), || ir.zero(ty));
+    // Usually all is copied or nothing, and LLVM then finds that this never runs.
+    let data = ir.choose(wanted.ult(bytes) & wanted.ne(0), partial, || whole);
+    op.emitter.copies.borrow_mut().push((to, data));
     Ok(())
 }
 

@@ -19,7 +19,8 @@ mod video;
 mod warp;
 
 pub use barrier::CountedBarriers;
-use ptx_parser::isa::Opcode;
+pub use matrix::Unit;
+use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::Problem;
 pub use rounding::set_subnormal_mode;
 pub use special::special_register;
@@ -99,6 +100,7 @@ pub fn instruction(op: Site) -> Result<(), Problem> {
         Match => warp::match_values(op),
         Redux => warp::reduce(op),
         Elect => warp::elect(op),
+        Activemask if op.has(Mod::All) => op.ir.wave_ballot(op.ir.bool(true)).eq(-1),
         Activemask => op.ir.active_lanes(),
 
         MbarrierArrive | MbarrierArriveDrop => mbarrier::arrive(op),
@@ -116,7 +118,7 @@ fn effect(op: Site) -> Result<(), Problem> {
     match op.opcode {
         Mov => memory::copy(op),
         Ld | Ldu => memory::load(op),
-        St => memory::store(op),
+        St => memory::store(op)?,
         CpAsync => memory::copy_to_shared(op)?,
         StackRestore => memory::restore_stack(op),
         Atom | Red => atomic::atomic(op)?,
@@ -133,7 +135,7 @@ fn effect(op: Site) -> Result<(), Problem> {
         // With no debugger attached, a breakpoint ends the launch as a trap does.
         Trap | Brkpt => op.emitter.shared.raise(op.ir.u32(LAUNCH_FAILED)),
         Nanosleep => special::sleep(op),
-        // `cp.async` has finished by the time that it returns.
+        // Every `cp.async` before them has finished.
         CpAsyncCommitGroup | CpAsyncWaitGroup | CpAsyncWaitAll => {}
         // A launch starts after the one before it has ended.
         Griddepcontrol => {}

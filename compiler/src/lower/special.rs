@@ -29,8 +29,7 @@ fn block_size<'a>(shared: &Shared<'a, '_>, axis: usize) -> Val<'a> {
     shared.kernel.bounds.required_block.map(|block| ir.u32(block[axis])).unwrap_or_else(|| {
         let size =
             ir.load_invariant(ir.launch_block("implicitarg").offset(BLOCK_SIZES + 2 * axis), 16);
-        ir.annotate_last("range", &[size.like(1), size.like(1025)]);
-        size.zext(32)
+        size.in_range(1..1025).zext(32)
     })
 }
 

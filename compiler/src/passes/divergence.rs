@@ -43,15 +43,24 @@ impl<'g> Regions<'g> {
                 })
                 .collect();
 
-        // Paths end in the blocks that lead nowhere relevant, and failing that at a loop's head.
+        // Paths end in the blocks that lead nowhere relevant, and failing that on a back edge.
         let leads_nowhere =
             |block: &BlockId| !graph.successors[*block].iter().any(|next| is_relevant[*next]);
         let ends = graph.order.iter().copied().filter(leads_nowhere);
-        let outermost_heads_last_first = loops.iter().rev().filter(|it| {
-            !loops.iter().any(|outer| outer.head != it.head && outer.contains(it.head))
-        });
+        let mut is_inner = vec![false; exit];
+        let mut latches = Vec::new();
+        for outermost in loops {
+            if !is_inner[outermost.head] {
+                outermost.blocks.iter().for_each(|block| is_inner[*block] = true);
+                latches.extend(
+                    graph.predecessors[outermost.head]
+                        .iter()
+                        .filter(|from| outermost.contains(**from)),
+                );
+            }
+        }
         let (mut reaches_end, mut roots) = (vec![false; exit], Vec::new());
-        for end in ends.chain(outermost_heads_last_first.map(|it| it.head)) {
+        for end in ends.chain(latches.into_iter().rev()) {
             if is_relevant[end] && !reaches_end[end] {
                 roots.push(end);
                 let mut pending = vec![end];

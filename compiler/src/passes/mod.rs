@@ -3,6 +3,7 @@
 mod divergence;
 mod hazards;
 mod inline;
+mod matrix;
 pub mod provenance;
 mod resume;
 mod spin;
@@ -11,5 +12,6 @@ mod uniformity;
 
 pub use hazards::lanes_may_wait_apart;
 pub use inline::inline_waiting_functions;
+pub use matrix::use_matrix_unit;
 pub use resume::place_resume_points;
 pub use subnormals::choose_subnormal_mode;

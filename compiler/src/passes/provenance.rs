@@ -136,7 +136,7 @@ impl<'r> Provenance<'r> {
         }
     }
 
-    fn is_entry(&self) -> bool {
+    pub fn is_entry(&self) -> bool {
         std::ptr::eq(self.routine, &self.kernel.entry)
     }
 

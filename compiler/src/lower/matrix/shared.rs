@@ -1,0 +1,132 @@
+//! `ldmatrix`, `stmatrix` and `movmatrix`: tiles of 8 by 8 half-words, whose rows lie in LDS at
+//! addresses that other lanes hold.
+
+use ptx_parser::Space;
+use ptx_parser::isa::Mod;
+use ptx_parser::tree::{Address, Value};
+
+use crate::emit::Site;
+use crate::ir::{Memory, Val};
+
+/// A word of a tile, as one lane wants it.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    /// The first lane of the warp whose tile it is.
+    pub warp: u32,
+    /// Which of the row addresses.
+    pub source: usize,
+    /// Which matrix of the instruction that has those addresses.
+    pub matrix: u32,
+    pub row: u32,
+    pub word: u32,
+}
+
+/// The addresses that lanes give for rows. A displacement that they share is kept apart, so that
+/// loads which differ only in that share the exchange of addresses too.
+pub struct Rows<'a> {
+    addresses: Vec<Val<'a>>,
+    offset: i64,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(op: Site<'a, '_>, operands: &[Value]) -> Self {
+        let addresses = || {
+            operands.iter().filter_map(|it| {
+                if let Value::Memory(address) = it { Some(*address) } else { None }
+            })
+        };
+        let offset = addresses().map(|address| address.offset).min().unwrap_or(0);
+        let mut known: Vec<(Address, Val<'a>)> = Vec::new();
+        for address in addresses() {
+            let rest = || {
+                op.emitter.pointer(
+                    &Value::Memory(Address { offset: address.offset - offset, ..address }),
+                    Some(Space::Shared),
+                )
+            };
+            let same = known.iter().find(|(other, _)| *other == address).map(|(_, value)| *value);
+            known.push((address, same.unwrap_or_else(|| rest().as_int())));
+        }
+        Rows { addresses: known.into_iter().map(|(_, value)| value).collect(), offset }
+    }
+
+    /// The address of byte `place(..).1` of row `place(..).0` of the matrix that each lane wants.
+    fn pointer(
+        &self,
+        wanted: &impl Fn(u32) -> Wanted,
+        place: impl Fn(Wanted) -> (u32, u32),
+    ) -> Val<'a> {
+        let ir = self.addresses[0].ir;
+        let from = |lane| {
+            (
+                wanted(lane).warp | wanted(lane).matrix << 3 | place(wanted(lane)).0,
+                wanted(lane).source,
+            )
+        };
+        let first_byte = place(wanted(0)).1;
+        let row = ir.gather(&self.addresses, from)
+            + ir.by_lane(|lane| place(wanted(lane)).1 - first_byte);
+        row.as_pointer(Memory::Lds).offset(self.offset + i64::from(first_byte))
+    }
+
+    fn straight(&self, wanted: &impl Fn(u32) -> Wanted) -> Val<'a> {
+        self.pointer(wanted, |it| (it.row, 4 * it.word))
+    }
+
+    /// In a transposed tile, a word's halves come from two rows.
+    fn crossed(&self, wanted: &impl Fn(u32) -> Wanted) -> [Val<'a>; 2] {
+        [0, 1].map(|half| self.pointer(wanted, |it| (2 * it.word + half, 2 * it.row)))
+    }
+
+    /// `count` words that follow each other in a row, from the one that each lane wants.
+    pub fn load(&self, wanted: impl Fn(u32) -> Wanted, count: usize) -> Vec<Val<'a>> {
+        let pointer = self.straight(&wanted);
+        pointer.load(pointer.ir.vector(pointer.ir.int(32), count), 4 * count as u32).elements()
+    }
+
+    pub fn load_transposed(&self, wanted: impl Fn(u32) -> Wanted) -> Val<'a> {
+        let ir = self.addresses[0].ir;
+        ir.pack(&self.crossed(&wanted).map(|pointer| pointer.load(ir.int(16), 2))).as_int()
+    }
+}
+
+fn own_word(matrix: u32) -> impl Fn(u32) -> Wanted {
+    move |lane| Wanted { warp: lane & 32, source: 0, matrix, row: lane >> 2 & 7, word: lane & 3 }
+}
+
+pub fn load(op: Site) {
+    let rows = Rows::new(op, op.operands[1].value.elements());
+    let matrices = 0..op.operands[0].value.elements().len() as u32;
+    let tiles: Vec<_> = matrices
+        .map(|at| {
+            if op.has(Mod::Trans) {
+                rows.load_transposed(own_word(at))
+            } else {
+                rows.load(own_word(at), 1)[0]
+            }
+        })
+        .collect();
+    op.set_vector(0, tiles);
+}
+
+pub fn store(op: Site) {
+    let rows = Rows::new(op, op.operands[0].value.elements());
+    for (tile, at) in op.vector(1).into_iter().zip(0..) {
+        if op.has(Mod::Trans) {
+            rows.crossed(&own_word(at))
+                .into_iter()
+                .zip(tile.split(2))
+                .for_each(|(pointer, half)| pointer.store(half, 2));
+        } else {
+            rows.straight(&own_word(at)).store(tile, 4);
+        }
+    }
+}
+
+pub fn transpose(tile: Val) -> Val {
+    let ir = tile.ir;
+    let [low, high] = [0, 1].map(|half| {
+        ir.gather(&[tile], |lane| (lane & 32 | (2 * (lane & 3) + half) << 2 | lane >> 3 & 3, 0))
+    });
+    ir.permute_bytes(high, low, (ir.lane() & 4).eq(0).select(ir.u32(0x05040100), 0x07060302))
+}
