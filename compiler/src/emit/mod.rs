@@ -19,6 +19,7 @@ pub use function::Emitter;
 pub use shared::Shared;
 pub use site::Site;
 
+use crate::flow::product::Product;
 use crate::flow::{Kernel, Routine};
 use crate::ir::{Ir, Memory};
 use crate::{KernelFacts, Linkage};
@@ -82,6 +83,10 @@ fn describe<'a>(shared: &Shared<'a, '_>, function: FunctionValue<'a>, routine: &
     let most = shared.most_threads();
     let least = if shared.kernel.bounds.required_block.is_some() { most } else { 1 };
     say("amdgpu-flat-work-group-size", &format!("{least},{most}"));
+    // With room for more than 256 registers, LLVM 19 would keep MFMA's sums in a file of their own.
+    if ir.is_wave64() && most <= 256 && routine.instructions().any(|it| Product::of(it).is_some()) {
+        say("amdgpu-waves-per-eu", "2");
+    }
     say("uniform-work-group-size", "true");
     if shared.kernel.flushes_subnormals && !routine.keeps_subnormals {
         say("denormal-fp-math-f32", "preserve-sign,preserve-sign");

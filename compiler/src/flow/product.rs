@@ -6,10 +6,12 @@
 //! row `g`. `wmma` leaves its layouts to the implementation, and gets these too.
 //!
 //! `passes::matrix` adds these forms, which PTX does not have:
-//! - `mma.all`: a product that runs on the matrix unit, with all lanes of the wave active. `.c` and
-//!   `.d` say that those registers are in the unit's layout; `.x2` that it is two `m16n8` side by
-//!   side. An element of A or B may be the address from which `ldmatrix` would load it; two more
-//!   operands then list, for A and for B, which matrix of that load each is, plus 4 for `.trans`.
+//! - `mma.all`: a product that runs on the matrix unit, with all lanes of the wave active. `.a`,
+//!   `.b`, `.c` and `.d` say that those registers are in the unit's layout; `.x2` that it is two
+//!   `m16n8` side by side.
+//! - `ldmatrix.a` and `ldmatrix.b`: such an operand from LDS, with the product's types. It has each
+//!   tile's address, then which matrix of its `ldmatrix` each is, plus 4 for `.trans`. With `.uni`,
+//!   the addresses share a uniform index, and their bases may be exchanged where they are computed.
 //! - `movmatrix.c` and `movmatrix.d`: accumulators into and out of the unit's layout.
 //! - `activemask.all`: whether the whole wave is active.
 

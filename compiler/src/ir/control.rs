@@ -38,17 +38,25 @@ impl<'a> Ir<'a> {
         self.builder.position_at_end(block);
     }
 
+    /// Runs `build` at the end of `block`, or here if that is not finished.
+    pub(super) fn at_end_of<T>(
+        &self,
+        block: Option<BasicBlock<'a>>,
+        build: impl FnOnce() -> T,
+    ) -> T {
+        let (here, next) = (self.current(), self.before.get());
+        let end = block.and_then(BasicBlock::get_terminator).or(next);
+        self.before.set(end);
+        end.iter().for_each(|end| self.builder.position_before(end));
+        let built = build();
+        self.before.set(next);
+        next.map_or_else(|| self.enter(here), |next| self.builder.position_before(&next));
+        built
+    }
+
     /// Runs `build` at the start of the function, where what it makes is visible everywhere.
     pub fn at_entry<T>(&self, build: impl FnOnce() -> T) -> T {
-        let here = self.current();
-        if let Some(end) =
-            self.function().and_then(|function| function.get_first_basic_block()?.get_terminator())
-        {
-            self.builder.position_before(&end);
-        }
-        let built = build();
-        self.enter(here);
-        built
+        self.at_end_of(self.function().and_then(FunctionValue::get_first_basic_block), build)
     }
 
     /// Memory for one value in the function's frame.

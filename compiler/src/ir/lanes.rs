@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use inkwell::values::BasicValue;
+
 use super::{Ir, Val};
 
 impl<'a> Ir<'a> {
@@ -55,6 +57,29 @@ impl<'a> Ir<'a> {
 
     /// For each lane, one of `sources` as some lane has it: `from(lane)` is that lane and the index.
     pub fn gather(&'a self, sources: &[Val<'a>], from: impl Fn(u32) -> (u32, usize)) -> Val<'a> {
+        self.gather_with(sources, from, |_, exchange| exchange())
+    }
+
+    /// The same, with each source exchanged in its own block. All lanes must be active there.
+    pub fn gather_early(
+        &'a self,
+        sources: &[Val<'a>],
+        from: impl Fn(u32) -> (u32, usize),
+    ) -> Val<'a> {
+        self.gather_with(sources, from, |source, exchange| {
+            self.at_end_of(
+                source.raw.as_instruction_value().and_then(|it| it.get_parent()),
+                exchange,
+            )
+        })
+    }
+
+    fn gather_with(
+        &'a self,
+        sources: &[Val<'a>],
+        from: impl Fn(u32) -> (u32, usize),
+        place: impl Fn(Val<'a>, &dyn Fn() -> Val<'a>) -> Val<'a>,
+    ) -> Val<'a> {
         let lanes = 0..self.target.wave_size();
         let mut takers: Vec<(Val<'a>, u64)> = Vec::new();
         for lane in lanes.clone() {
@@ -70,12 +95,14 @@ impl<'a> Ir<'a> {
                 return source;
             }
             let selector = self.by_lane(|lane| 4 * from(lane).0);
-            let words: Vec<_> = source
-                .split(source.bits() as usize / 32)
-                .into_iter()
-                .map(|word| self.gcn("ds.bpermute", &[selector, word]))
-                .collect();
-            if let [word] = words[..] { word } else { self.pack(&words).as_int() }
+            place(source, &|| {
+                let words: Vec<_> = source
+                    .split(source.bits() as usize / 32)
+                    .into_iter()
+                    .map(|word| self.gcn("ds.bpermute", &[selector, word]))
+                    .collect();
+                if let [word] = words[..] { word } else { self.pack(&words).as_int() }
+            })
         };
         takers[1..].iter().fold(fetch(takers[0].0), |others, (source, mask)| {
             self.at_entry(|| self.in_lanes(*mask)).select(fetch(*source), others)

@@ -61,6 +61,8 @@ pub struct Ir<'a> {
     templates: RefCell<FxHashMap<String, InstructionValue<'a>>>,
     failure: RefCell<Option<String>>,
     next_number: Cell<u32>,
+    /// The instruction that the builder stands before, unless it is at the end of a block.
+    before: Cell<Option<InstructionValue<'a>>>,
 }
 
 impl<'a> Ir<'a> {
@@ -74,6 +76,7 @@ impl<'a> Ir<'a> {
             templates: RefCell::default(),
             failure: RefCell::default(),
             next_number: Cell::new(0),
+            before: Cell::new(None),
         };
         ir.describe_target();
         ir

@@ -414,7 +414,8 @@ impl<'a> Val<'a> {
 impl<'a> Val<'a> {
     fn annotated(self, kind: &str, numbers: &[Val<'a>]) -> Val<'a> {
         let numbers: Vec<_> = numbers.iter().map(|number| number.raw.into()).collect();
-        let (node, kind) = (self.ir.context.metadata_node(&numbers), self.ir.context.get_kind_id(kind));
+        let (node, kind) =
+            (self.ir.context.metadata_node(&numbers), self.ir.context.get_kind_id(kind));
         self.raw.as_instruction_value().map(|source| self.ir.done(source.set_metadata(node, kind)));
         self
     }

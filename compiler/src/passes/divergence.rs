@@ -118,14 +118,14 @@ impl<'g> Regions<'g> {
     }
 }
 
-/// The divergent branches from which a block of interest can be reached.
-pub fn splits(
+/// The divergent branches from which a block of interest can be reached, and the values on the way.
+pub fn splits<'r>(
     kernel: &Kernel,
-    routine: &Routine,
+    routine: &'r Routine,
     graph: &Graph,
     loops: &[Loop],
     is_of_interest: impl Fn(BlockId) -> bool,
-) -> Vec<Split> {
+) -> (Vec<Split>, Uniformity<'r>) {
     let mut regions = Regions::new(graph, loops, is_of_interest);
     let relevant: Vec<_> =
         graph.order.iter().copied().filter(|block| regions.is_relevant[*block]).collect();
@@ -172,5 +172,5 @@ pub fn splits(
             splits[block] = Some(Split { block, level, sides });
         }
     }
-    splits.into_iter().flatten().collect()
+    (splits.into_iter().flatten().collect(), uniformity)
 }

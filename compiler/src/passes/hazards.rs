@@ -136,7 +136,7 @@ impl Analysis<'_> {
         if !graph.order.iter().any(|block| waits(*block)) {
             return false;
         }
-        let splits = splits(kernel, routine, &graph, &loops, waits);
+        let (splits, _) = splits(kernel, routine, &graph, &loops, waits);
 
         let publishes_first = |block: BlockId| {
             let before_barrier = routine.blocks[block]

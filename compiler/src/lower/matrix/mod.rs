@@ -17,6 +17,7 @@ use crate::ir::Val;
 
 pub fn instruction(op: Site) -> Result<(), Problem> {
     match op.opcode {
+        Opcode::Ldmatrix if op.has(Mod::A) || op.has(Mod::B) => unit::load_operand(op)?,
         Opcode::Ldmatrix => shared::load(op),
         Opcode::Stmatrix => shared::store(op),
         Opcode::Movmatrix if op.has(Mod::Trans) => op.set(0, shared::transpose(op.int(1))),
@@ -33,9 +34,11 @@ pub fn instruction(op: Site) -> Result<(), Problem> {
             if op.opcode == Opcode::WmmaMma && product.is_some_and(|it| it.types[1] == Type::F16) {
                 counts[1..3].fill(fragments::HALF_REGISTERS);
             }
+            let is_ours = |at| op.has([Mod::D, Mod::A, Mod::B, Mod::C][at]);
             counts
                 .into_iter()
                 .enumerate()
+                .filter(|(at, _)| !is_ours(*at))
                 .try_for_each(|(at, count)| expect_registers(op, at, count))?;
             match product.map(|it| (it, Unit::find(op.ir.target, &op).filter(|_| op.has(Mod::All))))
             {

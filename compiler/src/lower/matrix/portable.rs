@@ -75,7 +75,8 @@ pub fn multiply(op: Site, product: Product) {
             let of_column = widen(of_column, types[2]);
             for (row, of_row) in of_rows.iter().enumerate() {
                 let sum = &mut sums[2 * (column * rows + row) + odd as usize];
-                *sum = of_row.iter()
+                *sum = of_row
+                    .iter()
                     .zip(&of_column)
                     .fold(*sum, |sum, (a, b)| dot(op, types, *a, *b, sum));
             }

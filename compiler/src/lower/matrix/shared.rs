@@ -3,7 +3,7 @@
 
 use ptx_parser::Space;
 use ptx_parser::isa::Mod;
-use ptx_parser::tree::{Address, Value};
+use ptx_parser::tree::{Address, Base, Value};
 
 use crate::emit::Site;
 use crate::ir::{Memory, Val};
@@ -21,33 +21,55 @@ pub struct Wanted {
     pub word: u32,
 }
 
-/// The addresses that lanes give for rows. A displacement that they share is kept apart, so that
-/// loads which differ only in that share the exchange of addresses too.
+/// The addresses that lanes give for rows. Displacements are kept apart, so that
+/// loads which differ only in those share the exchange of addresses too.
 pub struct Rows<'a> {
-    addresses: Vec<Val<'a>>,
-    offset: i64,
+    bases: Vec<Val<'a>>,
+    offsets: Vec<u32>,
+    /// What all lanes add to them.
+    uniform: Option<Val<'a>>,
+    /// Whether the bases may be exchanged where they are computed.
+    is_early: bool,
 }
 
 impl<'a> Rows<'a> {
     pub fn new(op: Site<'a, '_>, operands: &[Value]) -> Self {
-        let addresses = || {
-            operands.iter().filter_map(|it| {
-                if let Value::Memory(address) = it { Some(*address) } else { None }
-            })
-        };
-        let offset = addresses().map(|address| address.offset).min().unwrap_or(0);
-        let mut known: Vec<(Address, Val<'a>)> = Vec::new();
-        for address in addresses() {
-            let rest = || {
-                op.emitter.pointer(
-                    &Value::Memory(Address { offset: address.offset - offset, ..address }),
+        let addresses: Vec<_> = operands
+            .iter()
+            .filter_map(|it| if let Value::Memory(address) = it { Some(*address) } else { None })
+            .collect();
+        let (emitter, is_early) = (op.emitter, op.has(Mod::Uni));
+        let base = |address: &Address| match address.base {
+            Base::Register(register) if is_early => emitter.register(register).as_int(),
+            _ => emitter
+                .pointer(
+                    &Value::Memory(Address {
+                        index: address.index.filter(|_| !is_early),
+                        offset: 0,
+                        ..*address
+                    }),
                     Some(Space::Shared),
                 )
-            };
-            let same = known.iter().find(|(other, _)| *other == address).map(|(_, value)| *value);
-            known.push((address, same.unwrap_or_else(|| rest().as_int())));
+                .as_int(),
+        };
+        let mut bases: Vec<Val<'a>> = Vec::new();
+        for address in &addresses {
+            let same = addresses
+                .iter()
+                .zip(&bases)
+                .find(|(other, _)| (other.base, other.index) == (address.base, address.index));
+            bases.push(same.map_or_else(|| base(address), |(_, base)| *base));
         }
-        Rows { addresses: known.into_iter().map(|(_, value)| value).collect(), offset }
+        let uniform = addresses[0]
+            .index
+            .filter(|_| is_early)
+            .map(|(index, _)| emitter.register(index).as_int());
+        Rows {
+            bases,
+            offsets: addresses.iter().map(|address| address.offset as u32).collect(),
+            uniform,
+            is_early,
+        }
     }
 
     /// The address of byte `place(..).1` of row `place(..).0` of the matrix that each lane wants.
@@ -56,17 +78,23 @@ impl<'a> Rows<'a> {
         wanted: &impl Fn(u32) -> Wanted,
         place: impl Fn(Wanted) -> (u32, u32),
     ) -> Val<'a> {
-        let ir = self.addresses[0].ir;
+        let ir = self.bases[0].ir;
         let from = |lane| {
             (
                 wanted(lane).warp | wanted(lane).matrix << 3 | place(wanted(lane)).0,
                 wanted(lane).source,
             )
         };
-        let first_byte = place(wanted(0)).1;
-        let row = ir.gather(&self.addresses, from)
-            + ir.by_lane(|lane| place(wanted(lane)).1 - first_byte);
-        row.as_pointer(Memory::Lds).offset(self.offset + i64::from(first_byte))
+        let displacement =
+            |lane| self.offsets[wanted(lane).source].wrapping_add(place(wanted(lane)).1) as i32;
+        let shared = (0..ir.target.wave_size()).map(displacement).min().unwrap_or(0);
+        let own = if self.is_early {
+            ir.gather_early(&self.bases, from)
+        } else {
+            ir.gather(&self.bases, from)
+        };
+        let own = own + ir.by_lane(|lane| displacement(lane).wrapping_sub(shared) as u32);
+        self.uniform.map_or(own, |uniform| own + uniform).as_pointer(Memory::Lds).offset(shared)
     }
 
     fn straight(&self, wanted: &impl Fn(u32) -> Wanted) -> Val<'a> {
@@ -85,7 +113,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn load_transposed(&self, wanted: impl Fn(u32) -> Wanted) -> Val<'a> {
-        let ir = self.addresses[0].ir;
+        let ir = self.bases[0].ir;
         ir.pack(&self.crossed(&wanted).map(|pointer| pointer.load(ir.int(16), 2))).as_int()
     }
 }

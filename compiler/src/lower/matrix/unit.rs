@@ -7,7 +7,7 @@
 
 use ptx_parser::Type;
 use ptx_parser::isa::Mod;
-use ptx_parser::tree::{Instruction, Value};
+use ptx_parser::tree::{Instruction, Problem};
 use targets::{Family, MatrixUnit, TargetId};
 
 use super::shared::{Rows, Wanted};
@@ -29,20 +29,17 @@ pub struct Unit {
     depth: u32,
 }
 
-/// One of the two factors of a step, which is at most two tiles wide.
-struct Factor<'o> {
-    /// The position of its operand in the instruction.
-    at: usize,
-    /// For each tile of the step, by k then line, its element of the operand, if it has one.
-    tiles: &'o [Option<usize>],
-}
-
 impl Unit {
     /// The unit's instruction for a product, if it has one.
     pub fn find(target: TargetId, instruction: &Instruction) -> Option<Unit> {
+        Unit::for_types(target, Product::of(instruction)?.types)
+            .filter(|_| Rounding::of(instruction) == Rounding::Nearest)
+    }
+
+    fn for_types(target: TargetId, [_, a, b, _]: [Type; 4]) -> Option<Unit> {
         use MatrixUnit::*;
         use Type::*;
-        let (kind, [_, a, b, _]) = (target.matrix?, Product::of(instruction)?.types);
+        let kind = target.matrix?;
         let fits_signed_bytes = a != U8 && b != U8;
         let (name, element, depth) = match (kind, a, b) {
             (WmmaRdna4, E4m3, E4m3) => ("wmma.f32.16x16x16.fp8.fp8", a, 1),
@@ -62,9 +59,7 @@ impl Unit {
                 ("mfma.f32.16x16x8.xf32", F32, 2)
             }
             (_, Tf32, _) => ("mfma.f32.16x16x4f32", F32, 1),
-            (MfmaCdna2 | MfmaCdna3, F64, _) if Rounding::of(instruction) == Rounding::Nearest => {
-                ("mfma.f64.16x16x4f64", F64, 1)
-            }
+            (MfmaCdna2 | MfmaCdna3, F64, _) => ("mfma.f64.16x16x4f64", F64, 1),
             _ => return None,
         };
         Some(Unit { kind, name, element, widens: !matches!(element, E4m3 | E5m2), depth })
@@ -91,69 +86,82 @@ impl Unit {
         result_column(self.groups() == 4, group, register)
     }
 
-    /// Each lane's words of one factor. `in_order` keeps a lane's words together in memory;
-    /// otherwise k is dealt out so that fewer registers must be exchanged.
-    fn factor<'a>(
-        self,
-        op: Site<'a, '_>,
-        Factor { at, tiles }: Factor,
-        warp: u32,
-        in_order: bool,
-    ) -> Vec<Val<'a>> {
-        let (ir, groups, is_b) = (op.ir, self.groups(), at == 2);
-        let (words, per_tile) = (4 * self.depth / groups, 4 / groups);
-        // The tile, and the row and word in it.
-        let place = |lane: u32, register: u32| {
-            let (line, group) =
-                (if is_b { self.column(lane & 15) } else { lane & 15 }, (lane >> 4) % groups);
-            let word = if in_order {
-                group * words + register
-            } else {
-                register / per_tile * 4 + group * per_tile + register % per_tile
-            };
-            ((word / 4 * 2 + line / 8) as usize, line % 8, word % 4)
-        };
-        let elements = op.operands[at].value.elements();
-        if !is_loaded(op, at) {
-            let values = op.vector(at);
-            let sources: Vec<_> = tiles
-                .iter()
-                .map(|tile| tile.map_or(values[0].like(0), |tile| values[tile]))
-                .collect();
-            let from = |lane, register| {
-                let (tile, row, word) = place(lane, register);
-                (warp + 4 * row + word, tile)
-            };
-            return (0..words)
-                .map(|register| ir.gather(&sources, |lane| from(lane, register)))
-                .collect();
-        }
+    /// The words that a lane has of an operand in one step.
+    fn words(self) -> u32 {
+        4 * self.depth / self.groups()
+    }
 
-        let tiles: Vec<_> = tiles.iter().flatten().copied().collect();
-        let rows =
-            Rows::new(op, &tiles.iter().map(|tile| elements[*tile].clone()).collect::<Vec<_>>());
-        let codes: Vec<_> =
-            op.vector(at + 3).into_iter().map(|code| code.known().unwrap_or_default()).collect();
-        let wanted = |register: u32| {
-            let (codes, tiles) = (&codes, &tiles);
-            move |lane| {
-                let (source, row, word) = place(lane, register);
-                Wanted {
-                    warp,
-                    source,
-                    matrix: (codes[tiles[source]] % TRANSPOSED) as u32,
-                    row,
-                    word,
-                }
+    /// What a lane's register holds of a step: the tile, by k then line, and the row and word in
+    /// that. `in_order` keeps a lane's words together in memory; otherwise k is dealt out so that
+    /// fewer registers must be exchanged.
+    fn place(self, is_b: bool, in_order: bool, lane: u32, register: u32) -> (usize, u32, u32) {
+        let (line, group) =
+            (if is_b { self.column(lane & 15) } else { lane & 15 }, (lane >> 4) % self.groups());
+        let per_tile = 4 / self.groups();
+        let word = if in_order {
+            group * self.words() + register
+        } else {
+            register / per_tile * 4 + group * per_tile + register % per_tile
+        };
+        ((word / 4 * 2 + line / 8) as usize, line % 8, word % 4)
+    }
+
+    /// One step of one warp's operand, from the tiles in its registers.
+    fn exchange<'a>(
+        self,
+        tiles: &[Val<'a>],
+        is_b: bool,
+        in_order: bool,
+        warp: u32,
+    ) -> Vec<Val<'a>> {
+        let from = |lane, register| {
+            let (tile, row, word) = self.place(is_b, in_order, lane, register);
+            (warp + 4 * row + word, tile)
+        };
+        (0..self.words())
+            .map(|register| tiles[0].ir.gather(tiles, |lane| from(lane, register)))
+            .collect()
+    }
+
+    /// The same from LDS. `tiles` gives each one's position in `rows` and its code.
+    fn load<'a>(
+        self,
+        rows: &Rows<'a>,
+        tiles: &[(usize, u64)],
+        is_b: bool,
+        warp: u32,
+    ) -> Vec<Val<'a>> {
+        let wanted = |lane, register| {
+            let (tile, row, word) = self.place(is_b, true, lane, register);
+            Wanted {
+                warp,
+                source: tiles[tile].0,
+                matrix: (tiles[tile].1 % TRANSPOSED) as u32,
+                row,
+                word,
             }
         };
-        if codes[0] >= TRANSPOSED {
-            return (0..words).map(|register| rows.load_transposed(wanted(register))).collect();
+        let (words, run) = (self.words(), self.words().min(4));
+        if tiles[0].1 < TRANSPOSED {
+            return (0..words)
+                .step_by(run as usize)
+                .flat_map(|register| rows.load(|lane| wanted(lane, register), run as usize))
+                .collect();
         }
-        let run = words.min(4);
-        (0..words)
-            .step_by(run as usize)
-            .flat_map(|register| rows.load(wanted(register), run as usize))
+        if self.groups() > 1 {
+            return (0..words)
+                .map(|register| rows.load_transposed(|lane| wanted(lane, register)))
+                .collect();
+        }
+        // Both halves of the wave need the same words, so each loads half and they share.
+        let halves: Vec<_> = (0..words / 2)
+            .map(|register| {
+                rows.load_transposed(|lane| wanted(lane, register + lane / 16 * words / 2))
+            })
+            .collect();
+        [0, 16]
+            .into_iter()
+            .flat_map(|half| halves.iter().map(move |word| word.ir.swizzle(*word, 15, half, 0)))
             .collect()
     }
 
@@ -209,26 +217,38 @@ impl Unit {
         sums: &[Val<'a>],
     ) -> Vec<Val<'a>> {
         let (ir, Product { rows, columns, depth, types }) = (op.ir, product);
-        let in_order = is_loaded(op, 1) || is_loaded(op, 2);
-        let of_warp = |(sums, warp): (&[Val<'a>], u32)| {
+        let (in_order, steps) =
+            (op.has(Mod::A) || op.has(Mod::B), depth.div_ceil(self.depth as usize));
+        let operands = [op.vector(1), op.vector(2)];
+        let of_warp = |(sums, warp): (&[Val<'a>], usize)| {
             let mut sums =
                 if types[0] == Type::S32 { ir.pack(sums) } else { ir.pack(sums).as_float() };
-            for first in (0..depth).step_by(self.depth as usize) {
-                let step = || (first..first + self.depth as usize).flat_map(|k| [(k, 0), (k, 1)]);
-                let of_a: Vec<_> = step()
-                    .map(|(k, at)| (k < depth && row + at < rows).then_some(k * rows + row + at))
-                    .collect();
-                let of_b: Vec<_> = step()
-                    .map(|(k, at)| {
-                        (k < depth && column + at < columns).then_some((column + at) * depth + k)
-                    })
-                    .collect();
-                let [a, b] = [(1, of_a), (2, of_b)].map(|(at, tiles)| {
-                    let words = self
-                        .factor(op, Factor { at, tiles: &tiles }, 32 * warp, in_order)
-                        .into_iter();
+            for step in 0..steps {
+                let [a, b] = [false, true].map(|is_b| {
+                    let values = &operands[usize::from(is_b)];
+                    let tile = |(k, line)| match is_b {
+                        false if k < depth && row + line < rows => values[k * rows + row + line],
+                        true if k < depth && column + line < columns => {
+                            values[(column + line) * depth + k]
+                        }
+                        _ => values[0].like(0),
+                    };
+                    let words = if op.has(if is_b { Mod::B } else { Mod::A }) {
+                        values[(warp * steps + step) * self.words() as usize..]
+                            [..self.words() as usize]
+                            .to_vec()
+                    } else {
+                        self.exchange(
+                            &self.tiles_of(step).map(tile).collect::<Vec<_>>(),
+                            is_b,
+                            in_order,
+                            32 * warp as u32,
+                        )
+                    };
+                    let ty = types[1 + usize::from(is_b)];
                     words
-                        .map(|word| if self.widens { widen(word, types[at]) } else { vec![word] })
+                        .into_iter()
+                        .map(|word| if self.widens { widen(word, ty) } else { vec![word] })
                         .collect::<Vec<_>>()
                 });
                 for part in 0..a[0].len() {
@@ -270,16 +290,39 @@ impl Unit {
         give_sums(op, add_addends(op, product, sums));
     }
 
-    /// Whether the unit's steps cover the product with nothing to pad.
-    pub fn fits_exactly(self, product: Product) -> bool {
-        product.rows == 2
-            && product.columns == 2
+    /// The tiles of a step, as k and line.
+    fn tiles_of(self, step: usize) -> impl Iterator<Item = (usize, usize)> {
+        (step * self.depth as usize..).take(self.depth as usize).flat_map(|k| [(k, 0), (k, 1)])
+    }
+
+    /// The registers of A or B in the unit's layout, if its steps cover the product exactly.
+    pub fn operand_registers(self, product: Product) -> Option<usize> {
+        let fits = (product.rows, product.columns) == (2, 2)
             && product.depth.is_multiple_of(self.depth as usize)
+            && self.element != Type::F64;
+        fits.then_some(product.depth * if self.groups() == 1 { 4 } else { 2 })
     }
 }
 
-fn is_loaded(op: Site, at: usize) -> bool {
-    matches!(op.operands[at].value.elements()[0], Value::Memory(_))
+/// `ldmatrix.a` and `ldmatrix.b`.
+pub fn load_operand(op: Site) -> Result<(), Problem> {
+    let Some(unit) = Unit::for_types(op.ir.target, op.types) else {
+        return op.refuse("in this form");
+    };
+    let (rows, is_b) = (Rows::new(op, op.operands[1].value.elements()), op.has(Mod::B));
+    let codes: Vec<_> =
+        op.vector(2).into_iter().map(|code| code.known().unwrap_or_default()).collect();
+    let depth = codes.len() / 2;
+    let steps = (0..op.ir.target.wave_size())
+        .step_by(32)
+        .flat_map(|warp| (0..depth / unit.depth as usize).map(move |step| (warp, step)));
+    let words = steps.flat_map(|(warp, step)| {
+        let positions =
+            unit.tiles_of(step).map(|(k, line)| if is_b { line * depth + k } else { 2 * k + line });
+        unit.load(&rows, &positions.map(|at| (at, codes[at])).collect::<Vec<_>>(), is_b, warp)
+    });
+    op.set_vector(0, words.collect::<Vec<_>>());
+    Ok(())
 }
 
 /// The column that a lane group's result register holds. PTX's lane `t` has columns `2t` and

@@ -4,14 +4,16 @@
 //! the unit's 16 by 16, loads operands straight into its layout, and leaves accumulators in that
 //! layout for as long as only products touch them.
 
-mod operands;
+mod loads;
+mod pairs;
 mod residence;
 mod whole_wave;
 
 use ptx_parser::isa::{Mod, Opcode};
-use ptx_parser::tree::Instruction;
+use ptx_parser::tree::{Instruction, Reg};
 use targets::TargetId;
 
+use self::loads::Convergence;
 use super::divergence::{Split, splits};
 use super::uniformity::Level;
 use crate::flow::product::Product;
@@ -43,11 +45,11 @@ fn suits(instruction: &Instruction, target: TargetId) -> bool {
     Unit::find(target, instruction).is_some() && Product::of(instruction).is_some_and(has_registers)
 }
 
-fn regions(kernel: &Kernel, target: TargetId, is_resumable: bool) -> Vec<Region> {
+fn analyse(kernel: &Kernel, target: TargetId, is_resumable: bool) -> (Vec<Region>, Convergence) {
     let routine = &kernel.entry;
     let graph = Graph::of(routine);
     let loops = graph.loops();
-    let splits = splits(kernel, routine, &graph, &loops, |_| true);
+    let (splits, uniformity) = splits(kernel, routine, &graph, &loops, |_| true);
     let multiplies: Vec<_> = routine
         .blocks
         .iter()
@@ -96,7 +98,16 @@ fn regions(kernel: &Kernel, target: TargetId, is_resumable: bool) -> Vec<Region>
             regions.push(Region { head, blocks, steady_loops, is_whole_wave });
         }
     }
-    regions
+    // On wave32, a `Row` value is the same in a warp only in the usual launch shape.
+    let tolerated = if target.wave_size() == 32 { Level::Warp } else { Level::Wave };
+    let may_be_together = !is_resumable && (target.wave_size() == 32 || has_whole_waves);
+    let convergence = Convergence {
+        is_together: control.iter().map(|level| may_be_together && *level <= tolerated).collect(),
+        is_uniform: (0..routine.registers.len() as u32)
+            .map(|register| uniformity.level(Reg(register)) <= tolerated)
+            .collect(),
+    };
+    (regions, convergence)
 }
 
 pub fn use_matrix_unit(kernel: &mut Kernel, target: TargetId, is_resumable: bool) {
@@ -106,7 +117,7 @@ pub fn use_matrix_unit(kernel: &mut Kernel, target: TargetId, is_resumable: bool
     {
         return;
     }
-    let mut regions = regions(kernel, target, is_resumable);
+    let (mut regions, mut convergence) = analyse(kernel, target, is_resumable);
     let routine = &mut kernel.entry;
     for region in &mut regions {
         if !region.is_whole_wave {
@@ -118,9 +129,12 @@ pub fn use_matrix_unit(kernel: &mut Kernel, target: TargetId, is_resumable: bool
                 .iter_mut()
                 .filter(|it| suits(it, target))
                 .for_each(|product| with(product, Mod::All));
-            operands::pair_products(instructions);
-            operands::absorb_loads(instructions, target);
+            pairs::pair_products(instructions);
         }
     }
+    // Of the blocks and registers that were added, nothing is known.
+    convergence.is_together.resize(routine.blocks.len(), false);
+    convergence.is_uniform.resize(routine.registers.len(), false);
+    loads::load_into_unit(routine, target, &convergence);
     residence::keep_accumulators_in_unit(routine, &regions);
 }
