@@ -94,8 +94,8 @@ impl<'a> Ir<'a> {
             if stays || source.known().is_some() {
                 return source;
             }
-            let selector = self.by_lane(|lane| 4 * from(lane).0);
             place(source, &|| {
+                let selector = self.by_lane(|lane| 4 * from(lane).0);
                 let words: Vec<_> = source
                     .split(source.bits() as usize / 32)
                     .into_iter()

@@ -193,8 +193,12 @@ pub fn sign<'a>(op: Site<'a, '_>) -> Val<'a> {
 
 /// The lesser or greater of `values`, as `min`, `max` and `redux` define it.
 pub fn extremum_of<'a>(op: Site<'a, '_>, is_least: bool, values: &[Val<'a>]) -> Val<'a> {
+    // LLVM joins two of these into one instruction that takes no signalling NaN, so they are quieted.
     let prepared = || {
-        values.iter().map(|value| as_asked(op, if op.has(Mod::Abs) { value.abs() } else { *value }))
+        values.iter().map(|value| {
+            as_asked(op, if op.has(Mod::Abs) { value.abs() } else { *value })
+                .intrinsic("canonicalize", &[])
+        })
     };
     let mut chosen = prepared()
         .reduce(|a, b| if is_least { a.minnum(b) } else { a.maxnum(b) })
