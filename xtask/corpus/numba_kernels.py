@@ -5,11 +5,17 @@ import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from numba import complex128, cuda, float32, float64, int8, int32, int64, uint16, uint64
+from numba.cuda import dispatcher
+from numba.cuda.types import float16
 
 Array = Any
+
+# Compiling a device function asks which GPU there is.
+dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(8, 6))
 
 
 def arithmetic(x: Array, out: Array) -> None:
@@ -60,7 +66,7 @@ def warps(x: Array, out: Array) -> None:
     peers = cuda.match_any_sync(cuda.activemask(), value)
     votes = cuda.ballot_sync(peers, value > 0) & cuda.lanemask_lt()
     cuda.syncwarp()
-    out[cuda.laneid] = value + votes + cuda.syncthreads_count(value > 1)
+    out[cuda.laneid] = value + votes + cuda.syncthreads_count(int32(value > 1))
 
 
 def shared_and_local(x: Array, out: Array) -> None:
@@ -77,7 +83,7 @@ def shared_and_local(x: Array, out: Array) -> None:
 
 def halves(x: Array, out: Array) -> None:
     i = cuda.grid(1)
-    a = cuda.fp16.hadd(cuda.float16(x[i]), cuda.float16(1.5))
+    a = cuda.fp16.hadd(float16(x[i]), float16(1.5))
     out[i] = cuda.fp16.hfma(a, cuda.fp16.hsqrt(a), cuda.fp16.hmax(a, cuda.fp16.hneg(a)))
 
 
@@ -129,8 +135,13 @@ def main() -> None:
         for element in elements:
             for mode, options in MODES.items():
                 signature = (element[::1], element[:])
-                ptx, _ = cuda.compile_ptx(kernel, signature, cc=(8, 6), **options)
-                Path(sys.argv[1], f"{kernel.__name__}_{element}_{mode}.ptx").write_text(ptx)
+                parts, _ = cuda.compile_all(
+                    kernel, signature, device=False, abi="numba", output="ptx", cc=(8, 6), **options
+                )
+                # Files that share a name up to its first dot are linked together.
+                for index, ptx in enumerate(parts):
+                    name = f"{kernel.__name__}_{element}_{mode}.{index}.ptx"
+                    Path(sys.argv[1], name).write_text(ptx)
 
 
 if __name__ == "__main__":

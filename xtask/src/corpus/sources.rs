@@ -15,9 +15,14 @@ const CANDLE_CORE: [&str; 3] = ["unary", "binary", "reduce"];
 const CANDLE_REST: [&str; 8] =
     ["affine", "cast", "conv", "fill", "indexing", "quantized", "sort", "ternary"];
 
+<<<<<<< Updated upstream
 pub const TRITON: Venv =
     Venv::new("triton", &["triton==3.9.0", "numpy==2.3.5", "ml_dtypes==0.5.4"]);
 const NUMBA: Venv = Venv::new("numba", &["numba==0.68.1", "numba-cuda[cu12]==0.30.4"]);
+=======
+const TRITON: Venv = Venv::new("triton", &["triton==3.9.0"]);
+const NUMBA: Venv = Venv::new("numba", &["numba==0.68.1", "numpy<2.4", "numba-cuda[cu12]==0.30.4"]);
+>>>>>>> Stashed changes
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Source {
