@@ -108,7 +108,11 @@ pub fn arithmetic<'a>(op: Site<'a, '_>) -> Val<'a> {
         Type::Bf16 => each_element(op, count, |operands| {
             let compute = |rounding| rounded(op, op.opcode, operands, rounding, false);
             narrow::to_brain(
-                clamped(if count == 3 { rounding::to_odd(compute) } else { compute(rounding) }),
+                clamped(if count == 3 && rounding == Rounding::Nearest {
+                    rounding::to_odd(compute)
+                } else {
+                    compute(rounding)
+                }),
                 rounding,
             )
         }),
@@ -141,10 +145,13 @@ fn quotient<'a>(op: Site<'a, '_>, a: Val<'a>, b: Val<'a>) -> Val<'a> {
             let remainder =
                 (-nearest.abs().ldexp(b_exponent - a_exponent)).fma(b_mantissa, a_mantissa);
             let is_ordinary = a.is_in_class(FINITE_NOT_ZERO) & b.is_in_class(FINITE_NOT_ZERO);
-            rounding.correct(
-                nearest,
-                is_ordinary & remainder.below(0.0),
-                is_ordinary & remainder.above(0.0),
+            as_asked(
+                op,
+                rounding.correct(
+                    nearest,
+                    is_ordinary & remainder.below(0.0),
+                    is_ordinary & remainder.above(0.0),
+                ),
             )
         }
     }

@@ -167,7 +167,7 @@ impl Analysis<'_> {
             let mut others = split.sides.iter().filter(|other| other.start != side.start);
             inside & !SHARED_STORE != 0
                 && others.any(|other| self.waits_for(split, side, inside, other))
-        }) || parts_a_wave && self.stores_then_exits(split)
+        }) || parts_a_wave && self.writes_on_the_way_out(split)
     }
 
     /// Whether lanes on `side`, which does the things in `inside`, may wait for those on `other`.
@@ -205,10 +205,18 @@ impl Analysis<'_> {
             .fold(0, |all, block| all | self.own[*block])
     }
 
-    /// A barrier waits for threads to exit, so it also waits for what they store on their way.
-    fn stores_then_exits(&self, split: &Split) -> bool {
-        let ahead = || split.sides.iter().map(|side| self.ahead[side.start]);
-        ahead().any(|later| later & BARRIER != 0)
-            && ahead().any(|later| later & (BARRIER | SHARED_STORE) == SHARED_STORE)
+    /// Whether lanes may leave for a path that writes and never waits, while others wait for that
+    /// write: by polling, or at a barrier, which also waits for threads to exit.
+    fn writes_on_the_way_out(&self, split: &Split) -> bool {
+        let awaited = split.sides.iter().fold(0, |all, side| all | self.ahead[side.start]);
+        let sources = split.sides.iter().flat_map(|side| &side.blocks).chain([&split.block]);
+        sources.flat_map(|block| &self.graph.successors[*block]).any(|&exit| {
+            let is_polled = awaited & SPIN != 0
+                && self.ahead[exit] & !SHARED_STORE == 0
+                && self.publishes_soon[exit] != 0;
+            is_polled
+                || awaited & BARRIER != 0
+                    && self.ahead[exit] & (BARRIER | SHARED_STORE) == SHARED_STORE
+        })
     }
 }

@@ -162,7 +162,7 @@ instructions! {
             "$rnd ?ftz f32x2 : >0 0 0 0",
             "$rnd f64 : >0 0 0 0",
             "rn ?ftz ?sat|relu $half : >0 0 0 0",
-            "rn ?relu $brain : >0 0 0 0",
+            "$rnd ?relu $brain : >0 0 0 0",
             "$rnd ?sat f32 f16|bf16 : >0 1 1 0",
         ],
         Div "div" ["$int : >0 0 0", "approx|full|$rnd ?ftz f32 : >0 0 0", "$rnd f64 : >0 0 0"],
@@ -222,7 +222,7 @@ instructions! {
     "Floating point" {
         Testp "testp" ["finite|infinite|number|notanumber|normal|subnormal f32|f64 : >pred 0"],
         Copysign "copysign" ["f32|f64 : >0 0 0"],
-        Rcp "rcp" ["approx|$rnd ?ftz f32 : >0 0", "$rnd f64 : >0 0", "approx ftz f64 : >0 0"],
+        Rcp "rcp" ["approx|$rnd ?ftz f32 : >0 0", "$rnd ?ftz f64 : >0 0", "approx ftz f64 : >0 0"],
         Sqrt "sqrt" ["approx|$rnd ?ftz f32 : >0 0", "$rnd f64 : >0 0"],
         Rsqrt "rsqrt" ["approx ?ftz f32|f64 : >0 0"],
         Sin "sin" ["approx ?ftz f32 : >0 0"],
