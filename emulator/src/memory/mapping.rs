@@ -16,6 +16,9 @@ pub const POISON: u8 = 0x7a;
 /// Allocations from this size are poisoned by copy-on-write, and cost nothing until touched.
 const POISON_FILE_BYTES: usize = 4 << 20;
 
+/// AMD's runtime aligns allocations of this size or more to it. Device `malloc` relies on that.
+const LARGE: usize = 2 << 20;
+
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
 /// Address space that is given back on drop. An unused page follows it, so that an overrun never
@@ -23,6 +26,8 @@ const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 pub struct Mapping {
     address: u64,
     length: usize,
+    /// The start and size of what was mapped, with the room for aligning it.
+    whole: (usize, usize),
 }
 
 impl Mapping {
@@ -50,14 +55,18 @@ impl Mapping {
     }
 
     fn new(hint: u64, length: usize, protection: i32) -> io::Result<Mapping> {
-        let (size, flags) = (length.saturating_add(PAGE), MAP_PRIVATE | MAP_ANONYMOUS);
+        let alignment = if length >= LARGE && hint == 0 { LARGE } else { PAGE };
+        let size =
+            length.checked_next_multiple_of(PAGE).and_then(|size| size.checked_add(alignment));
+        let size = size.ok_or(io::ErrorKind::OutOfMemory)?;
+        let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         // SAFETY: without MAP_FIXED, no existing mapping is touched.
-        let address =
-            unsafe { libc::mmap(hint as _, size, protection, flags | MAP_NORESERVE, -1, 0) };
-        if address == libc::MAP_FAILED {
+        let start = unsafe { libc::mmap(hint as _, size, protection, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
             return Err(io::Error::last_os_error());
         }
-        Ok(Mapping { address: address as u64, length })
+        let address = (start as u64).next_multiple_of(alignment as u64);
+        Ok(Mapping { address, length, whole: (start as usize, size) })
     }
 
     pub fn address(&self) -> u64 {
@@ -118,7 +127,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: exactly the pages that `new` mapped.
-        unsafe { libc::munmap(self.address as _, self.length + PAGE) };
+        unsafe { libc::munmap(self.whole.0 as _, self.whole.1) };
     }
 }
 

@@ -50,7 +50,10 @@ fn approximate<T: Real + Lane>(
 /// f32 may be off by one unit in the last place, so it takes the neighbour on the far side of the
 /// exact value. f64 may be off by 2^29 units. f16 is promised 0.51 of a unit, which leaves no room.
 fn perturb<T: Real>(nearest: T, exact: f64, operand: u64) -> T {
-    let is_inside = (2..2 * T::FORMAT.bias).contains(&nearest.exponent());
+    // Newton's steps for a reciprocal cannot recover from an error where the fraction is all ones.
+    // Division on the hardware is correct, so its estimate cannot be wrong there.
+    let all_ones = operand.trailing_ones() as i32 >= T::FORMAT.fraction_bits;
+    let is_inside = (2..2 * T::FORMAT.bias).contains(&nearest.exponent()) && !all_ones;
     let error = match size_of::<T>() {
         4 if is_inside && nearest.wide() != exact => {
             if nearest.wide().abs() < exact.abs() {
