@@ -66,6 +66,14 @@ pub fn emulated(program: impl AsRef<OsStr>, target: &str) -> Command {
     command
 }
 
+/// A Python script of the checkout, run as [`emulated`] with NumPy, Triton and `python/hip.py`.
+pub fn emulated_python(script: &str, target: &str) -> Command {
+    let mut command = emulated(toolchain("triton/bin/python"), target);
+    command.arg(install::checkout().join(script)).env("OPENBLAS_NUM_THREADS", "1");
+    command.env("PYTHONPATH", install::checkout().join("tests/support/python"));
+    command
+}
+
 /// A file or folder that `cargo xtask setup` puts in `.toolchain`, such as `cuda12/bin/nvcc`.
 pub fn toolchain(name: &str) -> PathBuf {
     let path = install::checkout().join(".toolchain").join(name);
