@@ -136,8 +136,9 @@ impl Comgr {
 
     /// Assembles text to a relocatable object. Errors call the text [`ASSEMBLY_NAME`].
     pub fn assemble(&self, text: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
+        let options = [version_option(target), "-Wno-unused-command-line-argument".into()];
         // comgr takes no empty input.
-        self.translate(Action::Assemble, target, &[version_option(target)], &[text, b"\n"].concat())
+        self.translate(Action::Assemble, target, &options, &[text, b"\n"].concat())
     }
 
     /// Links relocatable objects to a loadable code object. An undefined symbol is an error.
@@ -185,6 +186,10 @@ impl Comgr {
 
     fn options(&self, target: TargetId, prepare: Prepare) -> Vec<String> {
         let mut options = vec!["-O3".into(), version_option(target)];
+        if target.generation() <= 10 && target.min_llvm <= PINNED_LLVM {
+            // LLVM 19 takes the SDWA forms of `a - b` and `b - a` for one value, and drops one.
+            options.extend(["-mllvm".into(), "-amdgpu-sdwa-peephole=0".into()]);
+        }
         let mut front_end = |option: String| options.extend(["-Xclang".into(), option]);
         match prepare {
             Prepare::Nothing => front_end("-disable-llvm-passes".into()),
