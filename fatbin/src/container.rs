@@ -8,6 +8,7 @@ pub(crate) const HEADER_SIZE: usize = 16;
 const ENTRY_HEADER_SIZE: u64 = 48;
 const KIND_PTX: u64 = 1;
 const KIND_CUBIN: u64 = 2;
+const LARGEST_EMPTY_CUBIN: u64 = 16 << 10;
 const FLAG_LZ4: u64 = 0x2000;
 const FLAG_ZSTD: u64 = 0x8000;
 
@@ -40,15 +41,15 @@ pub(crate) fn modules(mut bytes: &[u8]) -> Result<Vec<Module<'_>>, Error> {
         let (header_size, entries_size) = sizes(&bytes[start..])?;
         let (entries, rest) = split(split(&bytes[start..], header_size)?.1, entries_size)?;
         if !entries.is_empty() {
-            modules.push(Module::new(choices(entries)?));
+            modules.push(module(entries)?);
         }
         bytes = rest;
     }
     Ok(modules)
 }
 
-fn choices(mut entries: &[u8]) -> Result<Vec<Choice<'_>>, Error> {
-    let (mut ptx, mut in_cubins) = (Vec::new(), Vec::new());
+fn module(mut entries: &[u8]) -> Result<Module<'_>, Error> {
+    let (mut ptx, mut in_cubins, mut files) = (Vec::new(), Vec::new(), Vec::new());
     while !entries.is_empty() {
         let header_size = field(entries, 4, 4)?;
         if header_size < ENTRY_HEADER_SIZE {
@@ -59,6 +60,7 @@ fn choices(mut entries: &[u8]) -> Result<Vec<Choice<'_>>, Error> {
         entries = rest;
         let sm = field(header, 28, 4)? as u32;
         let file = packed(header, payload)?;
+        files.push(file);
         match (field(header, 0, 2)?, file.packing) {
             (KIND_PTX, _) => ptx.push(Choice { sm, files: vec![file] }),
             // The cubins matter only if there is no PTX entry, so a bad one is no error here.
@@ -70,7 +72,21 @@ fn choices(mut entries: &[u8]) -> Result<Vec<Choice<'_>>, Error> {
         let embedded = |(sm, cubin)| Some(Choice { sm, ..elf::embedded_ptx(cubin).ok()?? });
         ptx.extend(in_cubins.into_iter().filter_map(embedded));
     }
-    Ok(ptx)
+    let stub = ptx.is_empty() && files.iter().all(is_empty_cubin);
+    Ok(Module { stub, ..Module::new(ptx) })
+}
+
+fn is_empty_cubin(file: &Packed) -> bool {
+    let size = match file.packing {
+        Packing::Lz4 { size } | Packing::Zstd { size } => size,
+        _ => file.payload.len() as u64,
+    };
+    size <= LARGEST_EMPTY_CUBIN
+        && file.unpack().is_ok_and(|mut cubin| {
+            // Unpacking drops trailing zeros.
+            cubin.resize(size as usize, 0);
+            elf::sections(&cubin, ".text.").is_ok_and(|code| code.is_empty())
+        })
 }
 
 fn packed<'a>(header: &[u8], payload: &'a [u8]) -> Result<Packed<'a>, Error> {

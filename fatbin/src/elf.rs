@@ -13,7 +13,7 @@ const EM_CUDA: u16 = 190;
 const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
 /// The contents of the sections whose names start with `prefix`.
-fn sections<'a>(bytes: &'a [u8], prefix: &str) -> Result<Vec<&'a [u8]>, Error> {
+pub(crate) fn sections<'a>(bytes: &'a [u8], prefix: &str) -> Result<Vec<&'a [u8]>, Error> {
     let table = Header::parse(bytes)?.sections(LittleEndian, bytes)?;
     let mut found = Vec::new();
     for section in table.iter() {

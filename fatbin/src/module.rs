@@ -24,7 +24,7 @@ pub(crate) struct Packed<'a> {
 }
 
 impl Packed<'_> {
-    fn unpack(&self) -> Result<Vec<u8>, Error> {
+    pub(crate) fn unpack(&self) -> Result<Vec<u8>, Error> {
         let mut text = match self.packing {
             Packing::Plain => self.payload.to_vec(),
             Packing::Lines => {
@@ -72,12 +72,13 @@ impl Choice<'_> {
 #[derive(Debug, Clone)]
 pub struct Module<'a> {
     /// For each translation unit, the PTX that it was compiled to.
-    units: Vec<Vec<Choice<'a>>>,
+    pub(crate) units: Vec<Vec<Choice<'a>>>,
+    pub(crate) stub: bool,
 }
 
 impl<'a> Module<'a> {
     pub(crate) fn new(choices: Vec<Choice<'a>>) -> Self {
-        Self { units: vec![choices] }
+        Self { units: vec![choices], stub: false }
     }
 
     pub(crate) fn from_text(payload: &'a [u8]) -> Self {
@@ -88,7 +89,13 @@ impl<'a> Module<'a> {
     pub fn link(parts: impl IntoIterator<Item = Self>) -> Self {
         Self {
             units: parts.into_iter().filter(Self::has_ptx).flat_map(|part| part.units).collect(),
+            stub: false,
         }
+    }
+
+    /// Whether it has no code of any kind, like the one that nvcc adds to each program it links.
+    pub fn is_stub(&self) -> bool {
+        self.stub
     }
 
     /// Whether there is any PTX, rather than only machine code.
