@@ -111,7 +111,10 @@ fn load(args: &Args) -> Result<Program> {
     if let Some(name) =
         args.kernel.iter().find(|&name| program.kernels().all(|kernel| kernel != name))
     {
-        bail!("there is no kernel named `{name}`; {}", report::kernel_list(&program));
+        bail!(
+            "there is no kernel named `{name}`; {}",
+            report::kernel_list(&program.kernels().collect::<Vec<_>>())
+        );
     }
     if args.kernel.is_empty() {
         program.validate()?;
@@ -146,11 +149,7 @@ fn compile(pool: &Pool, program: &Program, target: TargetId, args: &Args) -> Res
     let again: Vec<_> = outputs.extract_if(.., spoilt).flat_map(|output| output.kernels).collect();
     let again: Vec<_> = again.iter().filter(|k| kept.contains(&k.name)).map(|k| &*k.name).collect();
     let redone = pool.compile(program, &again, options(emit), |_| {})?;
-    if let Some(error) =
-        redone.iter().flat_map(|o| &o.kernels).find_map(|k| k.outcome.as_ref().err())
-    {
-        bail!(error.clone());
-    }
+    jit::all_succeeded(&redone)?;
     outputs.extend(redone);
     Ok(pool.link(program, outputs, target)?)
 }

@@ -50,7 +50,8 @@ impl Input {
 
     /// The modules in it, still packed.
     pub fn modules(&self) -> Result<Vec<Module<'_>>> {
-        let found = fatbin::modules(&self.bytes).with_context(|| self.name.clone())?;
+        let mut found = fatbin::modules(&self.bytes).with_context(|| self.name.clone())?;
+        found.retain(|module| !module.is_stub());
         let is_text = Format::of(&self.bytes) == Format::Text;
         let module = |(index, packed)| {
             let name = if is_text { self.name.clone() } else { format!("{}#{index}", self.name) };

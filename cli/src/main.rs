@@ -7,8 +7,10 @@ mod cache;
 mod check;
 mod compile;
 mod disasm;
+mod doctor;
 mod gpu;
 mod input;
+mod launch;
 mod list_targets;
 mod nvvm;
 mod output;
@@ -32,6 +34,8 @@ enum Command {
     Check(check::Args),
     /// Run a CUDA program on Carmine's libraries.
     Run(run::Args),
+    /// Run one kernel, and print or save its buffers.
+    Launch(launch::Args),
     /// Compile a program's kernels into the cache ahead of its first run.
     Precompile(precompile::Args),
     /// Show or clear the cache.
@@ -42,6 +46,8 @@ enum Command {
     Asm(assemble::Args),
     /// List the GPUs that Carmine compiles for.
     Targets(list_targets::Args),
+    /// Show what was found of ROCm and the GPU, and run a kernel.
+    Doctor,
     /// Print a shell's completion script.
     Completions {
         /// The shell.
@@ -69,11 +75,13 @@ fn main() -> ExitCode {
         Command::Compile(args) => compile::run(args),
         Command::Check(args) => check::run(args),
         Command::Run(args) => run::run(args),
+        Command::Launch(args) => launch::run(args),
         Command::Precompile(args) => precompile::run(args),
         Command::Cache(args) => cache::run(args),
         Command::Disasm(args) => disasm::run(args),
         Command::Asm(args) => assemble::run(args),
         Command::Targets(args) => list_targets::run(args),
+        Command::Doctor => doctor::run(),
         Command::Completions { shell } => completions(shell),
         Command::NvvmToPtx(args) => nvvm::run(args),
         Command::Worker(args) => worker::run(args),

@@ -123,7 +123,7 @@ fn parse<'c>(context: &'c Context, name: &str, bytes: &[u8]) -> Result<Module<'c
     let text = String::from_utf8_lossy(bytes);
     let bytes =
         if is_bitcode(bytes) { bytes } else { text.trim_matches(['\u{feff}', '\0']).as_bytes() };
-    let buffer = MemoryBuffer::create_from_memory_range_copy(&[bytes, b"\0"].concat(), name);
+    let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, name);
     context
         .create_module_from_ir(buffer)
         .map_err(|why| anyhow!("cannot read the IR\n{}", why.to_string_lossy().trim_end()))

@@ -1,7 +1,6 @@
 //! Wording and display that several commands share.
 
 use indicatif::{ProgressBar, ProgressStyle};
-use ptx_parser::Program;
 
 /// `FILE:LINE:COLUMN`, if the error has a place.
 pub fn place(error: &jit::Error) -> Option<String> {
@@ -22,10 +21,9 @@ pub fn one_line(error: &jit::Error) -> String {
     place(error).map_or_else(|| cause(error), |place| format!("{place}: {}", cause(error)))
 }
 
-/// The first few of a program's kernels, to choose from.
-pub fn kernel_list(program: &Program) -> String {
+/// The first few of the input's kernels, to choose from.
+pub fn kernel_list(names: &[&str]) -> String {
     const SHOWN: usize = 8;
-    let names: Vec<_> = program.kernels().collect();
     match names.len() {
         0 => "the input has no kernels".into(),
         1..=SHOWN => format!("the input has {}", names.join(", ")),

@@ -19,6 +19,7 @@ use std::time::Duration;
 pub use batch::parallel_map;
 pub use cache::{Cache, Key, Usage};
 pub use kernel::{Jit, Kernel};
+pub use link::all_succeeded;
 pub use pool::Pool;
 pub use protocol::{Emit, Job, KernelFacts, KernelReport, Linkage, Options, Output, serve};
 use ptx_parser::Diagnostic;

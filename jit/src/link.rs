@@ -7,7 +7,29 @@ use targets::TargetId;
 
 use crate::{Emit, Error, Job, Linkage, Options, Output, Pool};
 
+/// The first error of any kernel in these batches.
+pub fn all_succeeded(batches: &[Output]) -> Result<(), Error> {
+    let mut kernels = batches.iter().flat_map(|batch| &batch.kernels);
+    kernels.try_for_each(|kernel| kernel.outcome.as_ref().map(drop).map_err(Error::clone))
+}
+
+fn relocatable(target: TargetId) -> Options {
+    Options { target, linkage: Linkage::SelfContained, emit: Emit::Relocatable }
+}
+
 impl Pool {
+    /// A self-contained code object with all of these kernels.
+    pub fn code_object(
+        &self,
+        program: &Program,
+        kernels: &[&str],
+        target: TargetId,
+    ) -> Result<Vec<u8>, Error> {
+        let batches = self.compile(program, kernels, relocatable(target), |_| {})?;
+        all_succeeded(&batches)?;
+        self.link(program, batches, target)
+    }
+
     /// Links self-contained, relocatable batches from [`Pool::compile`] with the program's variables.
     pub fn link(
         &self,
@@ -24,9 +46,7 @@ impl Pool {
         objects.retain(|object| !object.is_empty());
         let variables = program.variables()?;
         if objects.is_empty() || !variables.is_empty() {
-            let options =
-                Options { target, linkage: Linkage::SelfContained, emit: Emit::Relocatable };
-            objects.push(self.run(&Job::Data(variables, options))?.bytes);
+            objects.push(self.run(&Job::Data(variables, relocatable(target)))?.bytes);
         }
         Ok(self.run(&Job::link(objects, target))?.bytes)
     }

@@ -65,7 +65,7 @@ impl Processor {
     /// From gfx90a on, the vector registers include the accumulation registers.
     pub fn waves_per_simd(&self, vgprs: u32, sgprs: u32) -> u32 {
         let large_file =
-            matches!(self.name, "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201");
+            self.family == Family::Rdna4 || matches!(self.name, "gfx1100" | "gfx1101" | "gfx1151");
         let (file, granule, most) = match self.family {
             Family::Gcn5 | Family::Cdna1 => (256, 4, 10),
             Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => (512, 8, 8),

@@ -85,9 +85,11 @@ pub fn list(
 fn decode<'a>(piece: &Piece<'a>, disassembler: &mut Disassembler) -> Vec<Line<'a>> {
     let (mut lines, mut rest, mut address) = (Vec::new(), piece.bytes, piece.address);
     while !rest.is_empty() {
+        // The linker pads between functions with zeros, which would read as an instruction on gfx9.
+        let padding = piece.symbol.is_none() && rest.starts_with(&[0; 4]);
         // LLVM prints a comment for an operand that it cannot make sense of.
         let instruction =
-            disassembler.decode(rest).filter(|instruction| !instruction.text.contains("/*"));
+            disassembler.decode(rest).filter(|found| !padding && !found.text.contains("/*"));
         let size =
             instruction.as_ref().map_or(4, |instruction| instruction.size).clamp(1, rest.len());
         let bytes;
@@ -96,7 +98,7 @@ fn decode<'a>(piece: &Piece<'a>, disassembler: &mut Disassembler) -> Vec<Line<'a
             Ok(word) => format!(".long {:#010x}", u32::from_le_bytes(word)),
             Err(_) => super::data::byte_directive(bytes),
         };
-        let decoded = instruction.is_some();
+        let decoded = instruction.is_some() || padding;
         lines.push(Line {
             address,
             bytes,

@@ -51,13 +51,17 @@ pub struct Symbol<'a> {
 }
 
 impl<'a> Image<'a> {
+    /// The target of a code object; other files have none.
+    pub fn target_of(bytes: &[u8]) -> Option<TargetId> {
+        let header = FileHeader64::<LE>::parse(bytes).ok()?;
+        TargetId::from_elf_flags(header.e_flags(LE))
+            .filter(|_| header.e_machine(LE) == elf::EM_AMDGPU)
+    }
+
     pub fn parse(bytes: &'a [u8]) -> Result<Image<'a>> {
-        let header =
-            FileHeader64::<LE>::parse(bytes).ok().filter(|h| h.e_machine(LE) == elf::EM_AMDGPU);
-        let header =
-            header.context("not an AMD GPU code object; `carmine compile --emit asm` takes PTX")?;
-        let target = TargetId::from_elf_flags(header.e_flags(LE))
-            .context("its target is not in `carmine targets`")?;
+        let target = Image::target_of(bytes).context(
+            "not a code object for one of `carmine targets`; `carmine compile --emit asm` takes PTX",
+        )?;
         let file = ElfFile64::<LE>::parse(bytes).context("damaged code object")?;
         ensure!(file.kind() == ObjectKind::Dynamic, "it is not linked");
         let mut taken = HashSet::new();

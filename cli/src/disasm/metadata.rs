@@ -37,6 +37,16 @@ pub struct Kernel {
     dynamic_stack: bool,
     #[serde(rename = ".wavefront_size")]
     wave_size: u32,
+    #[serde(rename = ".args")]
+    arguments: Vec<Argument>,
+}
+
+#[derive(Deserialize)]
+struct Argument {
+    #[serde(rename = ".size")]
+    size: usize,
+    #[serde(rename = ".value_kind")]
+    kind: String,
 }
 
 impl Metadata {
@@ -54,6 +64,10 @@ impl Metadata {
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
         self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.kernels.iter().map(|kernel| &*kernel.name)
     }
 
     /// Writes the `.amdgpu_metadata` block.
@@ -85,6 +99,12 @@ fn yaml(value: &Value, depth: usize, out: &mut String) -> fmt::Result {
 }
 
 impl Kernel {
+    /// The sizes of the arguments that a launch gives; HIP fills in the hidden ones.
+    pub fn parameter_sizes(&self) -> Vec<usize> {
+        let given = self.arguments.iter().filter(|argument| !argument.kind.starts_with("hidden_"));
+        given.map(|argument| argument.size).collect()
+    }
+
     /// Comment lines for the top of its listing.
     pub fn summary(&self, target: TargetId) -> String {
         let Kernel { vgprs, sgprs, spilled_vgprs, spilled_sgprs, lds_bytes, scratch_bytes, .. } =

@@ -14,7 +14,8 @@ use targets::{Processor, TargetId};
 
 use crate::input::Input;
 use crate::{bundle, output};
-use image::{Image, Piece};
+pub use image::Image;
+use image::Piece;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Once};
 
-use jit::{Emit, Linkage, Options, Pool};
+use jit::Pool;
 use launcher::{Launch, Reply, Request};
 use ptx_parser::{Program, Source};
 use test_support::{
@@ -117,15 +117,7 @@ pub fn code_object(name: &str, ptx: &str, target: &str) -> Result<Vec<u8>, Strin
     });
     let compile = || {
         let program = Program::new(vec![Source::new(format!("{name}.ptx"), ptx.into())])?;
-        let target = target.parse().unwrap();
-        let options = Options { target, linkage: Linkage::SelfContained, emit: Emit::Relocatable };
-        let outputs =
-            POOL.compile(&program, &program.kernels().collect::<Vec<_>>(), options, |_| {})?;
-        let mut reports = outputs.iter().flat_map(|output| &output.kernels);
-        if let Some(error) = reports.find_map(|kernel| kernel.outcome.as_ref().err()) {
-            return Err(error.clone());
-        }
-        POOL.link(&program, outputs, target)
+        POOL.code_object(&program, &program.kernels().collect::<Vec<_>>(), target.parse().unwrap())
     };
     compile().map_err(|error| error.to_string())
 }

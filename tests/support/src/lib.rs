@@ -2,6 +2,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod cargo;
+mod example;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -11,6 +12,7 @@ use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
 pub use cargo::{Part, cargo};
+pub use example::example_build;
 use install::Install;
 
 /// One target of each emulated family.

@@ -1,0 +1,145 @@
+//! `carmine doctor`: what was found, whether a kernel runs, and how to mend what is missing.
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use comgr::{Clang, Comgr, PINNED_LLVM};
+use install::Install;
+use jit::Cache;
+use targets::{PROCESSORS, TargetId};
+
+use crate::{Reported, gpu};
+
+const SQUARES: &str = "\
+.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry squares(.param .u64 output) {
+    .reg .b32 %thread, %square;
+    .reg .b64 %place;
+    ld.param.u64 %place, [output];
+    mov.u32 %thread, %tid.x;
+    mul.lo.u32 %square, %thread, %thread;
+    mad.wide.u32 %place, %thread, 4, %place;
+    st.global.u32 [%place], %square;
+    ret;
+}";
+
+pub fn run() -> Result<()> {
+    let install = Install::locate()?;
+    type Check = fn(&Install) -> Result<String>;
+    let checks: [(&str, Check); 9] = [
+        ("carmine", |install| {
+            Ok(format!("{} at {}", env!("CARGO_PKG_VERSION"), install.binary()?.display()))
+        }),
+        ("libraries", libraries),
+        ("emulator", |install| Ok(install.emulator()?.display().to_string())),
+        ("comgr", compiler),
+        ("clang", clang),
+        ("HIP", hip),
+        ("GPU", gpu),
+        ("cache", cache),
+        ("kernel", kernel),
+    ];
+    let mut healthy = true;
+    for (name, check) in checks {
+        let (verdict, text) = match check(&install) {
+            Ok(text) => ("ok", text),
+            Err(error) => ("FAIL", format!("{error:#}")),
+        };
+        healthy &= verdict == "ok";
+        writeln!(io::stdout(), "{verdict:4} {name:9} {text}")?;
+    }
+    if healthy { Ok(()) } else { Err(Reported.into()) }
+}
+
+fn libraries(install: &Install) -> Result<String> {
+    let folder = install.library_dir()?;
+    let names: Vec<_> = install::DROP_IN_LIBRARIES.iter().map(|library| library.soname).collect();
+    for name in &names {
+        ensure!(
+            folder.join(name).exists(),
+            "{name} is missing from {}; install Carmine again",
+            folder.display()
+        );
+    }
+    Ok(format!("{} in {}", names.join(", "), folder.display()))
+}
+
+fn compiler(install: &Install) -> Result<String> {
+    let (major, minor) = Comgr::open()?.version();
+    Ok(format!(
+        "{major}.{minor} with LLVM {PINNED_LLVM} at {}",
+        install.pinned("libamd_comgr.so.2")?.display()
+    ))
+}
+
+/// Its absence is no fault: only a few targets need it.
+fn clang(_: &Install) -> Result<String> {
+    let newest = PROCESSORS.iter().find(|processor| processor.min_llvm > PINNED_LLVM);
+    let Some(target) = newest.map(TargetId::from) else { return Ok("not needed".into()) };
+    Ok(match Clang::for_target(target) {
+        Ok(clang) => format!("{} at {}, for {target}", clang.version, clang.path.display()),
+        Err(advice) => format!("none; only {advice}"),
+    })
+}
+
+fn hip(install: &Install) -> Result<String> {
+    let own = install.pinned_hip()?;
+    Ok(match install::system_hip() {
+        Some(path) => format!("the system's ROCm at {}", path.display()),
+        None => format!(
+            "Carmine's own at {}; no ROCm 6.3 or newer is in ROCM_PATH or /opt/rocm",
+            own.display()
+        ),
+    })
+}
+
+fn gpu(_: &Install) -> Result<String> {
+    let emulated = gpu::emulated().is_some();
+    if !emulated
+        && let Err(error) = OpenOptions::new().read(true).write(true).open("/dev/kfd")
+        && error.kind() == io::ErrorKind::PermissionDenied
+    {
+        anyhow::bail!(
+            "/dev/kfd may not be opened; join the groups `render` and `video`, and log in again"
+        );
+    }
+    Ok(match gpu::detect()? {
+        Some(target) if emulated => format!("{target}, emulated because CARMINE_EMULATE is set"),
+        Some(target) => target.to_string(),
+        None => {
+            "none, so the emulator is used; an AMD GPU needs the amdgpu driver, and a container \
+                 needs /dev/kfd and /dev/dri"
+                .into()
+        }
+    })
+}
+
+fn cache(_: &Install) -> Result<String> {
+    let Some(cache) = Cache::from_settings()? else { return Ok("off".into()) };
+    let folder = cache.folder();
+    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).with_context(
+        || format!("{} cannot be written; set CARMINE_CACHE_DIR", folder.display()),
+    )?;
+    Ok(folder.display().to_string())
+}
+
+/// In a child, so that a crash in the driver is a finding.
+fn kernel(install: &Install) -> Result<String> {
+    let mut source =
+        tempfile::NamedTempFile::new().context("HIP and comgr need a writable TMPDIR")?;
+    source.write_all(SQUARES.as_bytes())?;
+    let mut launch = Command::new(install.binary()?);
+    let output =
+        launch.arg("launch").arg(source.path()).args(["--block", "4", "u32[4]"]).output()?;
+    let [printed, said] = [output.stdout, output.stderr]
+        .map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
+    ensure!(output.status.success(), "did not run: {said}");
+    ensure!(printed == "0: u32[4] 0 1 4 9", "gave a wrong result: {printed}");
+    let place =
+        if gpu::emulated().is_none() && install::has_amd_gpu() { "GPU" } else { "emulator" };
+    Ok(format!("compiled, ran on the {place}, and gave the right result"))
+}

@@ -1,0 +1,81 @@
+//! `carmine check`, on PTX and on programs.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use test_support::{exit_with, nvcc, succeed, toolchain};
+
+use crate::{Folder, assert_has};
+
+fn report(folder: &Folder, status: i32, words: &str) -> String {
+    let output = exit_with(status, &mut folder.carmine(&format!("check --arch gfx1100 {words}")));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn failures_are_grouped_by_cause_and_counted_last() {
+    let folder = Folder::new("check");
+    assert_eq!(report(&folder, 0, "scale.ptx"), "2 of 2 kernels supported\n");
+    let text = report(&folder, 1, "scale.ptx mixed.ptx");
+    let group = "this stops 2 kernels:\n  first_cluster (mixed.ptx:18:5)\n  second_cluster (mixed.ptx:24:5)\n";
+    assert_has(
+        &text,
+        &[group, "unlinked (mixed.ptx) must be linked with PTX that defines elsewhere"],
+    );
+    assert!(text.ends_with("\n4 of 6 kernels supported\n"));
+}
+
+#[test]
+fn the_report_comes_as_json_too() {
+    let report: Value =
+        serde_json::from_str(&report(&Folder::new("json"), 1, "mixed.ptx --json")).unwrap();
+    assert_eq!(
+        [&report["ok"], &report["supported"], &report["total"]],
+        [&json!(false), &json!(2), &json!(4)]
+    );
+    assert_eq!(report["kernels"][1]["place"], "mixed.ptx:18:5");
+    assert_eq!(report["kernels"][3]["undefined"], json!(["elsewhere"]));
+}
+
+#[test]
+fn kernels_with_the_resumable_lowering_are_named() {
+    let source = install::checkout().join("tests/ptx/warp/lock_in_a_warp.ptx");
+    let text = succeed(Folder::new("resumable").carmine("check --arch gfx942").arg(source));
+    assert_has(&text, &["note: lock_in_a_warp", "resumable", "1 of 1 kernels supported"]);
+}
+
+#[test]
+fn a_program_is_told_what_would_stop_it() {
+    let folder = Folder::new("programs");
+    fs::create_dir(folder.0.join("app")).unwrap();
+    let build = |options: &str| {
+        let libraries = toolchain("cuda12/targets/x86_64-linux/lib");
+        succeed(
+            folder
+                .inside(nvcc(), options)
+                .arg("-L")
+                .arg(&libraries)
+                .arg("-L")
+                .arg(libraries.join("stubs")),
+        );
+    };
+    build("app.cu -arch=sm_86 -o app/static");
+    build("app.cu -gencode arch=compute_86,code=sm_86 -cudart shared -o app/machine_code");
+    build("app.cu -arch=sm_86 -cudart shared -DARRAYS -lcuda -o app/arrays");
+    assert_has(
+        &report(&folder, 1, "app/static"),
+        &["PTX found in 1 module", "relink with `-cudart shared`", "1 of 1"],
+    );
+    assert_has(&report(&folder, 1, "app/machine_code"), &["no PTX in 1 module", "0 of 0"]);
+    assert_has(
+        &report(&folder, 1, "app/arrays"),
+        &["needs functions that Carmine lacks: cuArrayDestroy\n"],
+    );
+
+    // Files in a folder that have nothing to do with CUDA are passed over, but not when named.
+    fs::copy("/bin/sh", folder.0.join("app/shell")).unwrap();
+    folder.write("app/notes.txt", "not PTX");
+    let all = report(&folder, 1, "app");
+    assert!(all.ends_with("2 of 2 kernels supported\n") && !all.contains("shell"), "{all}");
+    assert_has(&folder.fail(1, "check app/shell --arch gfx1100"), &["holds no CUDA device code"]);
+}

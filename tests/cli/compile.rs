@@ -1,0 +1,169 @@
+//! `carmine compile`.
+
+use std::fs;
+
+use comgr::{Clang, Comgr, PINNED_LLVM, Prepare};
+use conformance::{Gpu, Launch, Request};
+use targets::{PROCESSORS, TargetId};
+use test_support::{announce, exit_with, fail, nvcc, succeed};
+
+use crate::{Folder, assert_has, conformance_files};
+
+#[test]
+fn kernels_are_chosen_by_name() {
+    let folder = Folder::new("by-name");
+    folder.run("compile scale.ptx --arch gfx1100");
+    assert_eq!(folder.kernels("scale.hsaco"), ["idle", "scale"]);
+    folder.run("compile scale.ptx --arch gfx1100 --kernel idle --kernel idle -o one");
+    assert_eq!(folder.kernels("one"), ["idle"]);
+    let message = folder.fail(1, "compile scale.ptx --arch gfx1100 --kernel nothing");
+    assert_eq!(message, "error: there is no kernel named `nothing`; the input has scale, idle\n");
+}
+
+#[test]
+fn one_unsupported_kernel_fails_all_unless_skipped() {
+    let folder = Folder::new("skip");
+    let message = folder.fail(1, "compile mixed.ptx --arch gfx1100 -o out");
+    assert_has(
+        &message,
+        &["mixed.ptx:18:5", "barrier.cluster", "`first_cluster`", "3 of 4 kernels fail"],
+    );
+    assert!(!folder.0.join("out").exists());
+    let notes = folder.fail(0, "compile mixed.ptx --arch gfx1100 -o out --skip-unsupported");
+    assert_has(
+        &notes,
+        &[
+            "`first_cluster`",
+            "`second_cluster`",
+            "`unlinked` for gfx1100: undefined symbol: elsewhere",
+        ],
+    );
+    assert_eq!(folder.run("launch out --emulate gfx1100 u32[1]"), "0: u32[1] 7\n");
+}
+
+#[test]
+fn several_inputs_are_linked() {
+    let folder = Folder::new("link");
+    folder.write(
+        "library.ptx",
+        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .func elsewhere() { ret; }",
+    );
+    folder.run("compile mixed.ptx library.ptx --arch gfx942 --kernel unlinked -o out");
+    assert_eq!(folder.kernels("out"), ["unlinked"]);
+}
+
+#[test]
+fn llvm_ir_is_printed() {
+    let ir = Folder::new("llvm").run("compile scale.ptx --arch gfx1100 --emit llvm");
+    assert_has(&ir, &["amdgcn-amd-amdhsa", "amdgpu_kernel void @scale("]);
+}
+
+#[test]
+fn containers_give_the_same_code_as_their_ptx() {
+    let folder = Folder::new("containers");
+    for (form, file) in [("-ptx", "app.ptx"), ("-fatbin", "app.fatbin"), ("-c", "app.o")] {
+        succeed(&mut folder.inside(nvcc(), &format!("{form} -arch=sm_86 app.cu -o {file}")));
+        folder.run(&format!("compile {file} --arch gfx1030 -o {file}.hsaco"));
+        assert!(folder.read(&format!("{file}.hsaco")) == folder.read("app.ptx.hsaco"), "{file}");
+    }
+    succeed(&mut folder.inside(nvcc(), "-cubin -arch=sm_86 app.cu"));
+    assert_has(
+        &folder.fail(1, "compile app.cubin --arch gfx1030"),
+        &["app.cubin has no PTX", "-gencode"],
+    );
+}
+
+#[test]
+fn the_target_is_detected_through_hip() {
+    let folder = Folder::new("detect");
+    succeed(folder.carmine("compile scale.ptx").env("CARMINE_EMULATE", "gfx942"));
+    assert_has(&folder.run("disasm scale.hsaco"), &["amdhsa--gfx942:sramecc+:xnack-\""]);
+    if !install::has_amd_gpu() {
+        assert_has(&folder.fail(2, "compile scale.ptx"), &["no AMD GPU was found", "--arch"]);
+    }
+}
+
+#[test]
+fn hip_picks_its_code_from_a_bundle() {
+    let folder = Folder::new("bundle");
+    let source = install::checkout().join("tests/ptx/base/add.ptx");
+    succeed(folder.carmine("compile --arch gfx1030,gfx942 --arch gfx1201 -o bundle").arg(source));
+    let input = 41u64.to_le_bytes().to_vec().into();
+    let launches =
+        vec![Launch { kernel: "add".into(), grid: [1; 3], block: [1; 3], input, output_size: 8 }];
+    let request = Request { image: folder.read("bundle").into(), launches };
+    for target in ["gfx942", "gfx1201"] {
+        assert_eq!(
+            *Gpu::emulated(target, &[]).run_code(&request).unwrap().outputs[0],
+            42u64.to_le_bytes()
+        );
+    }
+    assert_has(
+        &Gpu::emulated("gfx1100", &[]).run_code(&request).unwrap_err(),
+        &["hipErrorNoBinaryForGpu"],
+    );
+}
+
+#[test]
+fn the_device_library_case_does_not_link_without_the_device_bitcode() {
+    let source = install::checkout().join("tests/ptx/base/device_library.ptx");
+    let ir = succeed(Folder::new("ocml").carmine("compile --arch gfx1100 --emit llvm").arg(source));
+    let (comgr, target) = (Comgr::open().unwrap(), "gfx1100".parse().unwrap());
+    let link =
+        |prepare| comgr.link(&[comgr.compile(ir.as_bytes(), target, prepare).unwrap()], target);
+    assert_has(&link(Prepare::Nothing).unwrap_err().to_string(), &["undefined", "__ocml_tanh_f32"]);
+    link(Prepare::LinkDeviceLibraries).unwrap();
+}
+
+/// The emulated targets have the conformance suite; the others are only compiled for.
+#[test]
+fn the_conformance_kernels_compile_for_every_generic_target_and_newer_family() {
+    let folder = Folder::new("all-targets");
+    let mut files = conformance_files();
+    files.retain(|file| !file.ends_with("extern_func.ptx"));
+    let chosen = PROCESSORS
+        .iter()
+        .filter(|row| row.is_generic() || ["gfx908", "gfx90a", "gfx950"].contains(&row.name));
+    for target in chosen.map(TargetId::from) {
+        if let (true, Err(reason)) = (target.min_llvm > PINNED_LLVM, Clang::for_target(target)) {
+            announce(&format!("skipped: {reason}"));
+            continue;
+        }
+        succeed(folder.carmine(&format!("compile --arch {target} -o out")).args(&files));
+        assert_eq!(folder.kernels("out").len(), files.len());
+        assert_has(&folder.run("disasm out --kernel add"), &[&format!("{}\"", target.isa_name())]);
+    }
+}
+
+#[test]
+fn gfx950_is_refused_with_advice_where_there_is_no_new_clang() {
+    let folder = Folder::new("no-clang");
+    let message = fail(
+        1,
+        folder.carmine("compile scale.ptx --arch gfx950").env("CARMINE_CLANG", "/nonexistent"),
+    );
+    assert_has(&message, &["gfx950 needs LLVM 20", "install clang 20 or newer"]);
+}
+
+#[test]
+fn output_goes_to_streams_and_through_links_but_never_over_the_input() {
+    let folder = Folder::new("output");
+    std::os::unix::fs::symlink("real", folder.0.join("link")).unwrap();
+    folder.write("real", "old");
+    folder.run("compile scale.ptx --arch gfx1100 -o link");
+    assert!(fs::symlink_metadata(folder.0.join("link")).unwrap().is_symlink());
+    let printed = exit_with(0, &mut folder.carmine("compile scale.ptx --arch gfx1100 -o -")).stdout;
+    assert!(printed == folder.read("real"));
+    assert_has(
+        &folder.fail(2, "compile scale.ptx --arch gfx1100 -o ./scale.ptx"),
+        &["both input and output"],
+    );
+    assert_has(
+        &folder.fail(1, "compile scale.ptx --arch gfx1100 -o no/out"),
+        &["cannot write no/out: No such file"],
+    );
+    assert_has(
+        &folder.fail(1, "compile scale.ptx --arch gfx1100 -o /dev/full"),
+        &["No space left"],
+    );
+}
