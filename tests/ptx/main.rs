@@ -3,6 +3,7 @@
 mod barrier;
 mod base;
 mod control;
+mod cub;
 mod memory;
 mod special;
 mod warp;

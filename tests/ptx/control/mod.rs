@@ -19,6 +19,7 @@ test_ptx!(
 );
 test_ptx!(alias, Case::threads(THREADS, |t| [2 * t]));
 test_ptx!(formatted_printing, formatted_printing());
+test_ptx!(heap, Case::threads(128, |t| [0, hash(t ^ 33)]));
 test_ptx!(trap_not_taken, Case::threads(THREADS, |t| [t]));
 test_ptx!(trap_taken, Case::threads(THREADS, |t| [t]).failing_with("CUDA_ERROR_LAUNCH_FAILED"));
 test_ptx!(failed_assert, Case::threads(THREADS, |t| [t]).failing_with("CUDA_ERROR_ASSERT"));

@@ -226,7 +226,7 @@ impl Form {
             _ if index == 0 => "$a".into(),
             (Kind::Float(F32), bits) if !ty.pair && self.sm < 100 => format!("0f{bits:08X}"),
             (Kind::Float(F64), bits) => format!("0d{bits:016X}"),
-            (Kind::Integer { .. } | Kind::Amount, bits)
+            (Kind::Integer { .. }, bits) | (Kind::Amount, bits @ ..256)
                 if !ty.pair && !self.text.starts_with('v') =>
             {
                 format!("{bits:#x}")

@@ -9,4 +9,4 @@ macro_rules! families {
     )*};
 }
 
-families!(integer bits compare convert video memory);
+families!(integer bits float approximate compare convert video memory);

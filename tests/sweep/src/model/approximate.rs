@@ -38,13 +38,19 @@ fn function(opcode: &str) -> fn(f64) -> f64 {
     }
 }
 
+/// CUDA counts units in the last place from the correctly rounded result, which is itself up to
+/// half of one from the exact value.
+fn ulps(count: f64, value: f64) -> f64 {
+    (count + 0.5) * F32.ulp(value)
+}
+
 /// The most that a result may be off by, where the manual says.
 fn bound(opcode: &str, format: Format, input: f64, value: f64) -> Option<f64> {
     let absolute = |power: f64| power.exp2();
     // No subnormal result can be closer than the grid allows.
     let relative = |power: f64| (value.abs() * power.exp2()).max(format.ulp(0.0));
     Some(match (opcode, format) {
-        ("rcp", _) => format.ulp(value),
+        ("rcp", _) => ulps(1.0, value),
         ("sqrt", _) => relative(-23.0),
         // The manual gives no bound for f64, which is held to that of f32.
         ("rsqrt", _) => relative(-22.9),
@@ -52,8 +58,7 @@ fn bound(opcode: &str, format: Format, input: f64, value: f64) -> Option<f64> {
         ("sin" | "cos", _) if input.abs() <= 100.0 * PI => absolute(-14.7),
         ("lg2", _) if input > 0.5 && input < 2.0 => absolute(-22.0),
         ("lg2", _) => relative(-22.0),
-        // Two units from the correctly rounded result.
-        ("ex2", F32) => 2.5 * format.ulp(value),
+        ("ex2", F32) => ulps(2.0, value),
         ("ex2", F16) => relative(-9.9),
         ("ex2", BF16) => relative(-7.0),
         ("tanh", F32) => relative(-11.0),
@@ -100,7 +105,7 @@ fn divide(name: &Name) -> Form {
         }
         near(
             &[a, b],
-            Near { format: F32, value: a / b, error: 2.0 * F32.ulp(a / b), ftz, zero_bits: 0 },
+            Near { format: F32, value: a / b, error: ulps(2.0, a / b), ftz, zero_bits: 0 },
         )
     })
 }
