@@ -1,21 +1,16 @@
-"""Writes the PTX of Numba kernels into the folder named. Needs no GPU."""
+"""Writes the PTX of Numba kernels into the folder named."""
 
 import cmath
 import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from numba import complex128, cuda, float32, float64, int8, int32, int64, uint16, uint64
-from numba.cuda import dispatcher
 from numba.cuda.types import float16
 
 Array = Any
-
-# Compiling a device function asks which GPU there is.
-dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(8, 6))
 
 
 def arithmetic(x: Array, out: Array) -> None:
@@ -141,7 +136,8 @@ def main() -> None:
                 # Files that share a name up to its first dot are linked together.
                 for index, ptx in enumerate(parts):
                     name = f"{kernel.__name__}_{element}_{mode}.{index}.ptx"
-                    Path(sys.argv[1], name).write_text(ptx)
+                    text = ptx if isinstance(ptx, str) else ptx.code.decode().rstrip("\0")
+                    Path(sys.argv[1], name).write_text(text)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,11 @@
 
 mod build;
 mod corpus;
+mod demo;
+mod dist;
 mod process;
+mod record;
+mod sweep;
 mod test;
 mod toolchain;
 
@@ -15,21 +19,36 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Compile CUDA kernels for an AMD GPU, run them, and check them against the CPU.
+    Demo,
     /// Build the command, the drop-in libraries and the emulator.
     Build(build::Args),
     /// Install everything that `cargo test` needs.
     Setup,
     /// Check the format, lint, and run all tests.
     Test,
+    /// Make a relocatable release tree in target/dist, and its tarball.
+    Dist,
+    /// Install a release in a folder.
+    Install(dist::InstallArgs),
+    /// Sweep every instruction form against the model, and run random kernels.
+    Sweep(sweep::Args),
+    /// Build a program that records the tests' outputs on an NVIDIA GPU.
+    Record,
     /// Make real PTX from pinned packages, and compile it.
     Corpus(corpus::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Demo => demo::run(),
         Task::Build(args) => build::run(args),
         Task::Setup => test::setup(),
         Task::Test => test::run(),
+        Task::Dist => dist::dist(),
+        Task::Install(args) => dist::install(args),
+        Task::Sweep(args) => sweep::run(args),
+        Task::Record => record::run(),
         Task::Corpus(args) => corpus::run(args),
     };
     match outcome {

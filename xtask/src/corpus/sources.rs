@@ -15,14 +15,10 @@ const CANDLE_CORE: [&str; 3] = ["unary", "binary", "reduce"];
 const CANDLE_REST: [&str; 8] =
     ["affine", "cast", "conv", "fill", "indexing", "quantized", "sort", "ternary"];
 
-<<<<<<< Updated upstream
 pub const TRITON: Venv =
     Venv::new("triton", &["triton==3.9.0", "numpy==2.3.5", "ml_dtypes==0.5.4"]);
-const NUMBA: Venv = Venv::new("numba", &["numba==0.68.1", "numba-cuda[cu12]==0.30.4"]);
-=======
-const TRITON: Venv = Venv::new("triton", &["triton==3.9.0"]);
-const NUMBA: Venv = Venv::new("numba", &["numba==0.68.1", "numpy<2.4", "numba-cuda[cu12]==0.30.4"]);
->>>>>>> Stashed changes
+const NUMBA: Venv =
+    Venv::new("numba", &["numba==0.68.1", "numpy==2.3.5", "numba-cuda[cu12]==0.30.4"]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Source {
@@ -117,8 +113,11 @@ fn cub() -> Result<PathBuf> {
 fn python(name: &str, venv: &Venv) -> Result<PathBuf> {
     let script = own_source(&format!("{name}_kernels.py"));
     ensure(name, &fs::read_to_string(&script)?, |folder| {
-        let mut python = Command::new(venv.ensure()?.join("bin/python"));
-        process::run(python.arg(&script).arg(folder).env("TRITON_CACHE_DIR", folder.join("cache")))
+        // Numba asks a driver which GPU there is, even when it only compiles.
+        let mut python = Command::new(crate::build::product("debug")?.binary()?);
+        python.args(["run", "--emulate", "gfx1100", "--"]).arg(venv.ensure()?.join("bin/python"));
+        let cache = tempfile::tempdir()?;
+        process::run(python.arg(&script).arg(folder).env("TRITON_CACHE_DIR", cache.path()))
     })
 }
 
