@@ -23,11 +23,11 @@ fn translate<'a>(
 ) -> Result<KernelFacts, Problem> {
     let mut kernel = Kernel::gather(module, name)?;
     passes::inline_waiting_functions(&mut kernel)?;
-    let is_resumable = passes::lanes_may_wait_apart(&kernel, options.target.wave_size())?;
-    passes::use_matrix_unit(&mut kernel, options.target, is_resumable);
+    let hazards = passes::find_hazards(&kernel, options.target.wave_size())?;
+    passes::use_matrix_unit(&mut kernel, options.target, hazards.any());
     passes::choose_subnormal_mode(&mut kernel);
-    if is_resumable {
-        passes::place_resume_points(&mut kernel);
+    if hazards.any() {
+        passes::place_resume_points(&mut kernel, hazards);
     }
     debug_assert_eq!(kernel.verify(), Ok(()));
     emit::kernel(ir, &kernel, options.linkage)

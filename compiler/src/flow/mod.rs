@@ -73,7 +73,8 @@ pub struct ResumePoints {
     /// For each way to wait, the instruction that the scheduler runs for all lanes that wait so.
     /// Its operands are registers that nothing else uses.
     pub kinds: Vec<Instruction>,
-    /// Blocks that hold a single waiting instruction, with its kind unless it is `.aligned`.
+    /// Blocks that hold a single waiting instruction, with its kind; or that are empty and gather
+    /// the warp for an `.aligned` one. Each jumps to a block that nothing else leads to.
     pub waits: BTreeMap<BlockId, Option<usize>>,
     /// The heads of loops that poll memory.
     pub spins: Vec<BlockId>,

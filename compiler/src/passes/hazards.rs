@@ -22,10 +22,26 @@ const SHARED_STORE: u64 = 8;
 const FIRST_KIND: usize = 4;
 const KINDS: u64 = !0 << FIRST_KIND;
 
-/// Whether the kernel needs resume points. Only a recursive function is left to fail.
-pub fn lanes_may_wait_apart(kernel: &Kernel, wave_size: u32) -> Result<bool, Problem> {
+/// The ways in which a kernel's lanes may wait for lanes on another path.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Hazards {
+    pub at_sync: bool,
+    pub at_barrier: bool,
+    pub by_polling: bool,
+    pub at_counted_barrier: bool,
+}
+
+impl Hazards {
+    /// Whether the kernel needs resume points.
+    pub fn any(self) -> bool {
+        self != Hazards::default()
+    }
+}
+
+/// Only a function that could not be inlined is left to fail.
+pub fn find_hazards(kernel: &Kernel, wave_size: u32) -> Result<Hazards, Problem> {
     if let Some(routine) =
-        kernel.callees.values().find(|routine| Analysis::finds_hazard(kernel, routine, wave_size))
+        kernel.callees.values().find(|routine| Analysis::hazards(kernel, routine, wave_size).any())
     {
         let message = format!(
             "`{}` is called recursively and may wait for a lane of its own wave, which is not supported",
@@ -33,8 +49,8 @@ pub fn lanes_may_wait_apart(kernel: &Kernel, wave_size: u32) -> Result<bool, Pro
         );
         return Err(Problem::unsupported(routine.span, message));
     }
-    Ok(kernel.entry.instructions().any(effects::is_counted_barrier)
-        || Analysis::finds_hazard(kernel, &kernel.entry, wave_size))
+    let at_counted_barrier = kernel.entry.instructions().any(effects::is_counted_barrier);
+    Ok(Hazards { at_counted_barrier, ..Analysis::hazards(kernel, &kernel.entry, wave_size) })
 }
 
 /// The kinds of `.sync` instruction in a routine, each with its mask if that is a constant.
@@ -101,12 +117,12 @@ struct Analysis<'r> {
 }
 
 impl Analysis<'_> {
-    fn finds_hazard(kernel: &Kernel, routine: &Routine, wave_size: u32) -> bool {
+    fn hazards(kernel: &Kernel, routine: &Routine, wave_size: u32) -> Hazards {
         let may_wait = |it: &Instruction| {
             effects::wait(it).is_some() || effects::polls(it) || effects::orders_memory(it)
         };
         if !routine.instructions().any(may_wait) {
-            return false;
+            return Hazards::default();
         }
         let graph = Graph::of(routine);
         let loops = graph.loops();
@@ -134,7 +150,7 @@ impl Analysis<'_> {
         loops.iter().filter(|it| is_spin(routine, it)).for_each(|spin| own[spin.head] |= SPIN);
         let waits = |block: BlockId| own[block] & !SHARED_STORE != 0;
         if !graph.order.iter().any(|block| waits(*block)) {
-            return false;
+            return Hazards::default();
         }
         let (splits, _) = splits(kernel, routine, &graph, &loops, waits);
 
@@ -153,29 +169,24 @@ impl Analysis<'_> {
             is_wave64: wave_size == 64,
             own,
         };
-        splits.iter().any(|split| analysis.is_hazard(split))
+        let mut found = Hazards::default();
+        for split in splits.iter().filter(|split| analysis.is_wave64 || split.level >= Level::Row) {
+            for side in &split.sides {
+                let others = split.sides.iter().filter(|other| other.start != side.start);
+                others.for_each(|other| analysis.note_waits(split, side, other, &mut found));
+            }
+            analysis.note_writes_on_the_way_out(split, &mut found);
+        }
+        found
     }
 
-    fn inside(&self, blocks: &[BlockId]) -> u64 {
-        blocks.iter().fold(0, |all, block| all | self.own[*block])
-    }
-
-    fn is_hazard(&self, split: &Split) -> bool {
-        let parts_a_wave = self.is_wave64 || split.level >= Level::Row;
-        split.sides.iter().filter(|_| parts_a_wave).any(|side| {
-            let inside = self.inside(&side.blocks);
-            let mut others = split.sides.iter().filter(|other| other.start != side.start);
-            inside & !SHARED_STORE != 0
-                && others.any(|other| self.waits_for(split, side, inside, other))
-        }) || parts_a_wave && self.writes_on_the_way_out(split)
-    }
-
-    /// Whether lanes on `side`, which does the things in `inside`, may wait for those on `other`.
-    fn waits_for(&self, split: &Split, side: &Side, inside: u64, other: &Side) -> bool {
+    /// Notes how lanes on `side` may wait for those on `other`.
+    fn note_waits(&self, split: &Split, side: &Side, other: &Side, found: &mut Hazards) {
+        let inside = side.blocks.iter().fold(0, |all, block| all | self.own[*block]);
         let later = self.ahead[other.start];
         // `.aligned` promises that a warp comes whole; only on wave64 can it still be half a wave.
         let barriers = if self.is_wave64 { BARRIER } else { LOOSE_BARRIER };
-        let at_sync = inside & KINDS != 0
+        found.at_sync |= inside & KINDS != 0
             && match split.level {
                 Level::Lane => self.kinds.partners(inside) & later != 0,
                 // Here only the two arms of one `if` are suspected.
@@ -186,9 +197,8 @@ impl Analysis<'_> {
                 }
                 _ => false,
             };
-        at_sync
-            || inside & barriers != 0 && later & BARRIER != 0
-            || inside & SPIN != 0 && self.publishes_soon[other.start] != 0
+        found.at_barrier |= inside & barriers != 0 && later & BARRIER != 0;
+        found.by_polling |= inside & SPIN != 0 && self.publishes_soon[other.start] != 0;
     }
 
     fn only_on(&self, split: &Split, side: &Side, other: &Side) -> u64 {
@@ -205,18 +215,17 @@ impl Analysis<'_> {
             .fold(0, |all, block| all | self.own[*block])
     }
 
-    /// Whether lanes may leave for a path that writes and never waits, while others wait for that
-    /// write: by polling, or at a barrier, which also waits for threads to exit.
-    fn writes_on_the_way_out(&self, split: &Split) -> bool {
+    /// Lanes may leave for a path that writes and never waits, while others wait for that write:
+    /// by polling, or at a barrier, which also waits for threads to exit.
+    fn note_writes_on_the_way_out(&self, split: &Split, found: &mut Hazards) {
         let awaited = split.sides.iter().fold(0, |all, side| all | self.ahead[side.start]);
         let sources = split.sides.iter().flat_map(|side| &side.blocks).chain([&split.block]);
-        sources.flat_map(|block| &self.graph.successors[*block]).any(|&exit| {
-            let is_polled = awaited & SPIN != 0
+        for &exit in sources.flat_map(|block| &self.graph.successors[*block]) {
+            found.by_polling |= awaited & SPIN != 0
                 && self.ahead[exit] & !SHARED_STORE == 0
                 && self.publishes_soon[exit] != 0;
-            is_polled
-                || awaited & BARRIER != 0
-                    && self.ahead[exit] & (BARRIER | SHARED_STORE) == SHARED_STORE
-        })
+            found.at_barrier |= awaited & BARRIER != 0
+                && self.ahead[exit] & (BARRIER | SHARED_STORE) == SHARED_STORE;
+        }
     }
 }

@@ -10,7 +10,7 @@ mod spin;
 mod subnormals;
 mod uniformity;
 
-pub use hazards::lanes_may_wait_apart;
+pub use hazards::find_hazards;
 pub use inline::inline_waiting_functions;
 pub use matrix::use_matrix_unit;
 pub use resume::place_resume_points;
