@@ -60,6 +60,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         rules.context("Carmine cannot run from a folder with `:` in its name")?,
     );
     prepend(&mut command, "LD_AUDIT", &libraries.join(REDIRECTOR.soname))?;
+    // Under an audit library, glibc sets aside static thread-local storage before it has seen the
+    // program's libraries, and by default too little for the likes of jemalloc.
+    prepend(&mut command, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=16384".as_ref())?;
     // For programs that search for the driver themselves, or link against it as they run.
     prepend(&mut command, "LD_LIBRARY_PATH", &libraries)?;
     // Triton's cubins hold their PTX only along with line information.
@@ -97,6 +100,7 @@ fn newer_libstdcxx(install: &Install) -> anyhow::Result<PathBuf> {
     Ok(system.into_iter().find(is_newer).unwrap_or(pinned))
 }
 
+/// Puts `first` at the front of a list with colons between its items.
 fn prepend(command: &mut Command, variable: &str, first: &Path) -> anyhow::Result<()> {
     let old = env::var_os(variable).unwrap_or_default();
     let others = env::split_paths(&old).filter(|path| path != first && !old.is_empty());

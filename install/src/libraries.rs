@@ -29,6 +29,30 @@ pub static DROP_IN_LIBRARIES: &[Library] = &[
         soname: "libcuda.so.1",
         aliases: &["libcuda.so"],
     },
+    Library {
+        package: "cudart12",
+        built_as: "libcudart12.so",
+        soname: "libcudart.so.12",
+        aliases: &["libcudart.so"],
+    },
+    Library {
+        package: "cudart13",
+        built_as: "libcudart13.so",
+        soname: "libcudart.so.13",
+        aliases: &[],
+    },
+    Library {
+        package: "cublas12",
+        built_as: "libcublas12.so",
+        soname: "libcublas.so.12",
+        aliases: &["libcublas.so"],
+    },
+    Library {
+        package: "cublas13",
+        built_as: "libcublas13.so",
+        soname: "libcublas.so.13",
+        aliases: &[],
+    },
     REDIRECTOR,
 ];
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use cuda_abi::types::{CUipcMemHandle, CUmemLocation, CUstreamCallback};
-use cuda_abi::{Address, Error, Result};
+use cuda_abi::{Address, DefaultStream, Error, Result};
 use libloading::Library;
 
 use crate::driver;
@@ -51,7 +51,7 @@ pub fn open(first: Option<&Path>, hip: &Path) -> std::result::Result<(), libload
     Ok(())
 }
 
-fn lookup(name: &str) -> Result<Address> {
+fn lookup(name: &str, _: DefaultStream) -> Result<Address> {
     // SAFETY: the symbol is only read as an address.
     let symbol = unsafe { LIBRARY.get().ok_or(Error::NOT_INITIALIZED)?.get(name.as_bytes()) };
     symbol.map(|address| *address).map_err(|cause| Error::NOT_SUPPORTED.because(cause))
@@ -73,18 +73,10 @@ fn check(name: &str, status: u32) -> Result {
     })
 }
 
-/// Calls HIP. A first argument of `_` is where the result goes, and that is returned.
-///
-/// Safety rests on the callers' invariants: each HIP handle is owned by the object that holds it,
-/// and each pointer is to a local or was given by the program for that purpose.
+/// Calls HIP, see [`cuda_abi::call`]. Each HIP handle is owned by the object that holds it.
 macro_rules! call {
-    ($function:ident(_ $(, $argument:expr)*)) => {{
-        let mut result = Default::default();
-        $crate::hip::call!($function(&raw mut result $(, $argument)*)).map(|()| result)
-    }};
-    ($function:ident($($argument:expr),*)) => {
-        // SAFETY: see above.
-        unsafe { $crate::hip::$function($($argument),*) }
+    ($function:ident $arguments:tt) => {
+        cuda_abi::call!(crate::hip::$function $arguments)
     };
 }
 pub(crate) use call;

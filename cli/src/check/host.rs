@@ -12,7 +12,11 @@ use serde::Serialize;
 use crate::input::Input;
 
 /// The functions that our libraries export only to refuse them, one a line.
-const REFUSED: &[&str] = &[include_str!("../../../runtime/refused.txt")];
+const REFUSED: &[&str] = &[
+    include_str!("../../../runtime/refused.txt"),
+    include_str!("../../../runtime/cudart/refused.txt"),
+    include_str!("../../../runtime/cublas/refused.txt"),
+];
 
 /// NVIDIA's libraries that need its driver, by the start of their names. Its compilers need none.
 const NVIDIA_LIBRARIES: [&str; 11] = [

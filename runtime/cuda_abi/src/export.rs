@@ -143,21 +143,3 @@ macro_rules! refused {
         });
     )*};
 }
-
-/// Defines a table of another library's functions that return a status, each looked up on first
-/// use by the module's `lookup` and its status read by the module's `check`.
-#[macro_export]
-macro_rules! imports {
-    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?);)*) => {$(
-        #[allow(non_snake_case, clippy::too_many_arguments)]
-        #[inline]
-        pub unsafe fn $name($($parameter: $type),*) -> $crate::Result {
-            static FUNCTION: std::sync::OnceLock<$crate::Result<usize>> = std::sync::OnceLock::new();
-            let address = (*FUNCTION.get_or_init(|| lookup(stringify!($name))))?;
-            // SAFETY: the signature is checked against the header, and the arguments are the caller's care.
-            check(stringify!($name), unsafe {
-                std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> u32>(address)($($parameter),*)
-            })
-        }
-    )*};
-}

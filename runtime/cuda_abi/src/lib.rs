@@ -4,8 +4,10 @@
 //! Whatever mirrors a C declaration has that declaration's name, here and in the libraries.
 //! `tests/programs/tests/abi.rs` finds them by those names and checks them against the headers.
 
+pub mod client;
 mod error;
 mod export;
+mod import;
 pub mod log;
 mod pointer;
 pub mod types;
@@ -13,4 +15,3 @@ pub mod types;
 pub use error::{Error, Result};
 pub use export::{DefaultStream, file_of, guard, refuse};
 pub use pointer::{Address, In, Out, Text};
-pub use tracing;

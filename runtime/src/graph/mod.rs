@@ -7,6 +7,7 @@ mod capture;
 mod edges;
 mod nodes;
 mod plan;
+mod user_object;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 
 pub use self::capture::{Captures, Tail};
 pub use self::plan::Plan;
+use self::user_object::Reference;
 use crate::driver;
 use crate::handle::{Handle, object};
 use crate::operation::Operation;
@@ -23,6 +25,7 @@ pub struct Graph {
     handle: Handle<Graph>,
     /// In the order of their making.
     nodes: Mutex<Vec<Arc<Node>>>,
+    references: Mutex<Vec<Arc<Reference>>>,
 }
 
 object!(Graph, INVALID_VALUE);
@@ -40,7 +43,12 @@ object!(Node, INVALID_VALUE);
 
 impl Graph {
     fn create() -> Result<Arc<Self>> {
-        Handle::register(|handle| Self { handle, nodes: Mutex::default() }).get()
+        Handle::register(|handle| Self {
+            handle,
+            nodes: Mutex::default(),
+            references: Mutex::default(),
+        })
+        .get()
     }
 
     fn nodes(&self) -> Vec<Arc<Node>> {
@@ -80,6 +88,7 @@ impl Graph {
         };
         Error::NOT_SUPPORTED.when(nodes.iter().any(owns_memory))?;
         let copy = Self::create()?;
+        copy.references.lock().clone_from(&self.references.lock());
         let mut twins = rustc_hash::FxHashMap::default();
         for node in &nodes {
             let operation = match node.operation() {
@@ -99,6 +108,7 @@ impl Graph {
     /// Ends its handle, and those of all that is in it.
     fn destroy(&self) {
         let _ = self.handle.remove();
+        self.references.lock().clear();
         std::mem::take(&mut *self.nodes.lock()).iter().for_each(|node| node.destroy());
     }
 }

@@ -10,7 +10,7 @@ use cuda_abi::{Address, Error, Out, Result, exports};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{Graph, Node};
+use super::{Graph, Node, Reference};
 use crate::handle::{Handle, object};
 use crate::operation::Operation;
 use crate::stream::{Queue, Stream};
@@ -35,7 +35,10 @@ struct Step {
 
 /// A graph's operations, in an order to run them.
 #[derive(Clone)]
-pub struct Plan(Vec<Step>);
+pub struct Plan {
+    steps: Vec<Step>,
+    references: Vec<Arc<Reference>>,
+}
 
 /// An operation that later edits of its graph do not reach.
 fn frozen(operation: Operation) -> Result<Operation> {
@@ -80,23 +83,28 @@ impl Plan {
         if steps.len() < nodes.len() {
             return Err(Error::INVALID_VALUE.because("the graph has a cycle"));
         }
-        Ok(Self(steps))
+        Ok(Self { steps, references: graph.references.lock().clone() })
     }
 
     pub fn run(&self, queue: &Queue) -> Result {
-        self.0.iter().filter(|step| step.enabled).try_for_each(|step| step.operation.run(queue))
+        self.steps
+            .iter()
+            .filter(|step| step.enabled)
+            .try_for_each(|step| step.operation.run(queue))?;
+        let references = self.references.clone();
+        if references.is_empty() { Ok(()) } else { queue.then(|_| drop(references)) }
     }
 
     fn step(&mut self, node: Handle<Node>) -> Result<&mut Step> {
-        self.0.iter_mut().find(|step| step.node == node).ok_or(Error::INVALID_VALUE)
+        self.steps.iter_mut().find(|step| step.node == node).ok_or(Error::INVALID_VALUE)
     }
 
     /// Why `new` cannot take this plan's place, and the node of `new` that shows it.
     fn difference(&self, new: &Self) -> Option<(u32, Handle<Node>)> {
-        if self.0.len() != new.0.len() {
+        if self.steps.len() != new.steps.len() {
             return Some((CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, Handle::NULL));
         }
-        self.0.iter().zip(&new.0).find_map(|(old, new)| {
+        self.steps.iter().zip(&new.steps).find_map(|(old, new)| {
             if old.dependencies != new.dependencies {
                 return Some((CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, new.node));
             }
@@ -171,7 +179,8 @@ fn update(
         plan.difference(&new).unwrap_or((CU_GRAPH_EXEC_UPDATE_SUCCESS, Handle::NULL));
     report(result, node);
     Error::GRAPH_EXEC_UPDATE_FAILURE.when(result != CU_GRAPH_EXEC_UPDATE_SUCCESS)?;
-    plan.0.iter_mut().zip(new.0).for_each(|(old, new)| old.operation = new.operation);
+    plan.steps.iter_mut().zip(new.steps).for_each(|(old, new)| old.operation = new.operation);
+    plan.references = new.references;
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use cuda_abi::types::*;
-use cuda_abi::{Address, Error, In, Result, exports};
+use cuda_abi::{Address, Error, In, Out, Result, exports};
 
 use super::{Kind, find, reach, require};
 use crate::context::Context;
@@ -300,8 +300,8 @@ exports!(
     }
 
     /// The attributes are hints, and limits on the order that stream order already meets.
-    #[per_thread(cuMemcpyBatchAsync_v2_ptsz)]
-    fn cuMemcpyBatchAsync_v2(
+    #[per_thread(cuMemcpyBatchAsync_ptsz)]
+    fn cuMemcpyBatchAsync(
         to: In<Address>,
         from: In<Address>,
         sizes: In<usize>,
@@ -309,10 +309,36 @@ exports!(
         _attributes: Address,
         _uses: Address,
         _attribute_count: usize,
+        failed: Out<usize>,
         stream: Handle<Stream>,
     ) -> Result {
         (0..count).try_for_each(|at| {
             cuMemcpyAsync(to.at(at).get()?, from.at(at).get()?, sizes.at(at).get()?, stream)
+                .inspect_err(|_| failed.offer(at))
         })
+    }
+
+    #[per_thread(cuMemcpyBatchAsync_v2_ptsz)]
+    fn cuMemcpyBatchAsync_v2(
+        to: In<Address>,
+        from: In<Address>,
+        sizes: In<usize>,
+        count: usize,
+        attributes: Address,
+        uses: Address,
+        attribute_count: usize,
+        stream: Handle<Stream>,
+    ) -> Result {
+        cuMemcpyBatchAsync(
+            to,
+            from,
+            sizes,
+            count,
+            attributes,
+            uses,
+            attribute_count,
+            Out::NULL,
+            stream,
+        )
     }
 );

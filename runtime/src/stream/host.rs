@@ -35,7 +35,7 @@ impl HostCall {
 
 impl Queue {
     /// Has HIP call `callback`, with the context's state, when the work so far is done.
-    fn then(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
+    pub fn then(&self, callback: impl FnOnce(Result) + Send + 'static) -> Result {
         unsafe extern "C" fn call(_stream: Address, _status: u32, data: Address) {
             // SAFETY: this is the box from below, and HIP calls once.
             let callback = unsafe { Box::from_raw(data as *mut Callback) };
