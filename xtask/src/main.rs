@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a command-line program")]
 
 mod build;
+mod clients;
 mod corpus;
 mod demo;
 mod dist;
@@ -37,6 +38,8 @@ enum Task {
     Record,
     /// Make real PTX from pinned packages, and compile it.
     Corpus(corpus::Args),
+    /// Run real CUDA programs, unmodified, on the emulator.
+    Clients(clients::Args),
 }
 
 fn main() -> ExitCode {
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
         Task::Sweep(args) => sweep::run(args),
         Task::Record => record::run(),
         Task::Corpus(args) => corpus::run(args),
+        Task::Clients(args) => clients::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

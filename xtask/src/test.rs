@@ -15,6 +15,7 @@ pub fn setup() -> Result<()> {
     toolchain::ROCM.ensure()?;
     toolchain::CUDA_12.ensure()?;
     corpus::candle_core()?;
+    crate::clients::setup()?;
     corpus::sources::TRITON.ensure()?;
     Ok(())
 }

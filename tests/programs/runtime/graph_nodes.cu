@@ -1,0 +1,62 @@
+// A graph built node by node, out of order, then cloned, nested and edited.
+#include "../check.h"
+
+__global__ void scale(int *value, int factor) { *value *= factor; }
+
+static void order(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to) {
+#if CUDART_VERSION >= 13000
+    OK(cudaGraphAddDependencies(graph, &from, &to, nullptr, 1));
+#else
+    OK(cudaGraphAddDependencies(graph, &from, &to, 1));
+#endif
+}
+
+static int run(cudaGraphExec_t executable, int *result) {
+    OK(cudaGraphLaunch(executable, 0));
+    FINISH();
+    return *result;
+}
+
+int main() {
+    int *value, *result = managed<int>(1), factor = 3;
+    cudaGraph_t graph, parent, clone;
+    cudaGraphNode_t copy, kernel, fill, host, child, twin;
+    cudaGraphExec_t executable;
+    OK(cudaMalloc(&value, 4));
+    void *arguments[] = {&value, &factor};
+    cudaKernelNodeParams launch = {(void *)scale, 1, 1, 0, arguments}, read;
+    cudaMemsetParams seven = {value, 0, 7, 4, 1, 1};
+    cudaHostNodeParams increment = {[](void *result) { ++*(int *)result; }, result};
+    OK(cudaGraphCreate(&graph, 0) | cudaGraphCreate(&parent, 0));
+    OK(cudaGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, result, value, 4, cudaMemcpyDeviceToHost));
+    OK(cudaGraphAddMemsetNode(&fill, graph, nullptr, 0, &seven));
+    OK(cudaGraphAddKernelNode(&kernel, graph, &fill, 1, &launch));
+    order(graph, kernel, copy);
+    factor = 5;
+    OK(cudaGraphKernelNodeGetParams(kernel, &read));
+    TRUE(read.func == scale && *(int *)read.kernelParams[1] == 3);
+
+    OK(cudaGraphAddChildGraphNode(&child, parent, nullptr, 0, graph));
+    OK(cudaGraphAddHostNode(&host, parent, &child, 1, &increment));
+    OK(cudaGraphInstantiate(&executable, parent));
+    EQUAL(run(executable, result), 22);
+
+    OK(cudaGraphClone(&clone, graph));
+    OK(cudaGraphNodeFindInClone(&twin, kernel, clone));
+    OK(cudaGraphInstantiate(&executable, clone));
+    OK(cudaGraphExecKernelNodeSetParams(executable, twin, &launch));
+    EQUAL(run(executable, result), 35);
+    OK(cudaGraphNodeSetEnabled(executable, twin, 0));
+    EQUAL(run(executable, result), 7);
+
+    cudaUserObject_t object;
+    OK(cudaUserObjectCreate(&object, result, increment.fn, 1, cudaUserObjectNoDestructorSync));
+    OK(cudaGraphRetainUserObject(clone, object, 1, cudaGraphUserObjectMove));
+    OK(cudaGraphInstantiate(&executable, clone) | cudaGraphDestroy(clone));
+    EQUAL(run(executable, result), 21);
+    OK(cudaGraphExecDestroy(executable));
+    while (*(volatile int *)result != 22) {}
+
+    order(graph, copy, fill);
+    EQUAL(cudaGraphInstantiate(&executable, graph), cudaErrorInvalidValue);
+}

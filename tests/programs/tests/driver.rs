@@ -1,0 +1,162 @@
+//! C programs on the driver API. Each checks its own results.
+#![allow(clippy::unwrap_used, reason = "test helpers")]
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use programs::{driver_kernels, driver_program, run, source};
+use test_support::{command, exit_with, fail, scratch, succeed};
+
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| scratch("driver-programs"));
+static PTX: LazyLock<PathBuf> = LazyLock::new(|| {
+    driver_kernels("cuda12", &["-ptx", "-arch=sm_86"], FOLDER.join("kernels.ptx"))
+});
+static LOAD: LazyLock<PathBuf> = LazyLock::new(|| driver_program("load", &FOLDER));
+
+/// Runs a program on each target, and gives the last run's standard error.
+fn passes(name: &str, targets: &[&str]) -> String {
+    let program = driver_program(name, &FOLDER);
+    let errors = targets.iter().map(|target| fail(0, run(target, &program).arg(&*PTX)));
+    errors.collect::<Vec<_>>().pop().unwrap()
+}
+
+/// Loads `image`, and logs what is compiled.
+fn load(image: &Path, cache: &Path) -> Command {
+    let mut load = run("gfx1100", &LOAD);
+    load.arg(image).env("CARMINE_CACHE_DIR", cache).env("CARMINE_LOG", "debug");
+    load
+}
+
+/// Runs a [`load`] that must compute its result, and gives its log.
+fn log_of(load: &mut Command) -> String {
+    let output = exit_with(0, load);
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.stdout, b"42\n", "{log}");
+    log
+}
+
+fn cache_files(cache: &Path) -> Vec<PathBuf> {
+    let list = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    list(cache.join("v1")).flat_map(list).collect()
+}
+
+#[test]
+fn six_kinds_of_kernel_match_the_cpu() {
+    passes("compute", &["gfx1100", "gfx942"]);
+}
+
+#[test]
+fn contexts_own_their_handles_and_errors() {
+    passes("contexts", &["gfx1100"]);
+}
+
+#[test]
+fn every_kind_of_memory_is_copied_and_filled() {
+    passes("memory", &["gfx1100", "gfx942"]);
+}
+
+#[test]
+fn modules_load_link_and_say_what_they_refuse() {
+    let said = passes("modules", &["gfx1100"]);
+    assert!(said.contains("cannot compile bad:") && said.contains("wgmma"), "{said}");
+    assert!(said.contains("carmine: cuTexObjectDestroy is not supported\n"), "{said}");
+}
+
+#[test]
+fn streams_keep_their_order() {
+    passes("streams", &["gfx1100", "gfx942"]);
+}
+
+#[test]
+fn eight_threads_make_ten_thousand_operations() {
+    passes("stress", &["gfx1100"]);
+}
+
+#[test]
+fn a_program_exits_cleanly_with_work_in_flight() {
+    let output = exit_with(7, run("gfx1100", &driver_program("leave_early", &FOLDER)).arg(&*PTX));
+    assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"4\n"[..], &b""[..]));
+}
+
+#[test]
+fn cuda_visible_devices_picks_and_orders_the_devices() {
+    let program = driver_program("devices", &FOLDER);
+    let names = |visible: &str| {
+        let all = succeed(
+            run("gfx1100,gfx942", &program).arg(&*PTX).env("CUDA_VISIBLE_DEVICES", visible),
+        );
+        all.lines().map(|name| name.contains("gfx942")).collect::<Vec<_>>()
+    };
+    assert_eq!(names("0,1"), [false, true]);
+    assert_eq!(names("1"), [true]);
+    assert_eq!(succeed(run("gfx1100", &LOAD).arg(&*PTX).env("CUDA_VISIBLE_DEVICES", "")), "100\n");
+}
+
+#[test]
+fn ptx_is_found_in_each_container() {
+    let (folder, virtual_only) = (scratch("driver-containers"), "-arch=compute_86");
+    for (toolkit, name, options) in [
+        ("cuda12", "lz4.fatbin", &["-fatbin", virtual_only, "-Xfatbin=-compress-all"][..]),
+        ("cuda13", "zstd.fatbin", &["-fatbin", virtual_only, "-Xfatbin=-compress-all"]),
+        ("cuda12", "newer.fatbin", &["-fatbin", "-arch=compute_90"]),
+        ("cuda12", "lines.cubin", &["-cubin", "-arch=sm_86", "-lineinfo"]),
+    ] {
+        log_of(&mut load(&driver_kernels(toolkit, options, folder.join(name)), &folder));
+    }
+    let machine_code =
+        driver_kernels("cuda12", &["-cubin", "-arch=sm_86"], folder.join("plain.cubin"));
+    let output = exit_with(0, &mut load(&machine_code, &folder));
+    assert_eq!(output.stdout, b"209\n");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("code=compute_86"));
+}
+
+#[test]
+fn only_used_kernels_are_compiled_and_only_once() {
+    let cache = scratch("driver-cache");
+    assert_eq!(log_of(&mut load(&PTX, &cache)).matches("carmine: compiled ").count(), 2);
+    let warm = log_of(&mut load(&PTX, &cache));
+    assert!(warm.matches("cache hit").count() == 2 && !warm.contains("worker"), "{warm}");
+
+    let edited = cache.join("edited.ptx");
+    let text = fs::read_to_string(&*PTX).unwrap().replace("saxpy", "renamed");
+    fs::write(&edited, format!("// moved down\n{text}")).unwrap();
+    assert_eq!(log_of(&mut load(&edited, &cache)).matches("cache hit").count(), 2);
+
+    fs::write(&cache_files(&cache)[0], "damaged").unwrap();
+    assert_eq!(log_of(&mut load(&PTX, &cache)).matches("carmine: compiled ").count(), 1);
+    assert!(log_of(&mut load(&PTX, &edited)).contains("cannot cache"));
+}
+
+#[test]
+fn four_processes_share_a_cold_cache_after_one_died_writing() {
+    let cache = scratch("driver-shared-cache");
+    let killer = cache.join("die_writing.so");
+    succeed(
+        command("cc")
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(&killer)
+            .arg(source("driver/die_writing.c")),
+    );
+    assert_eq!(
+        load(&PTX, &cache).env("LD_PRELOAD", killer).output().unwrap().status.signal(),
+        Some(9)
+    );
+    assert_eq!(cache_files(&cache).len(), 1, "the half-written file");
+
+    let start =
+        |_| load(&PTX, &cache).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    for process in (0..4).map(start).collect::<Vec<_>>() {
+        assert_eq!(process.wait_with_output().unwrap().stdout, b"42\n");
+    }
+    assert_eq!(log_of(&mut load(&PTX, &cache)).matches("cache hit").count(), 2);
+}
+
+#[test]
+fn a_bad_setting_is_named() {
+    let output = exit_with(0, load(&PTX, &FOLDER).env("CARMINE_COMPUTE_CAPABILITY", "eight"));
+    assert_eq!(output.stdout, b"1\n");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("write it like 8.6"));
+}

@@ -1,0 +1,82 @@
+//! Programs on the runtime API, built with `nvcc -cudart shared`. Each checks its own results.
+//!
+//! They are linked with an RPATH to NVIDIA's own libraries, which `carmine run` must overcome.
+
+use std::path::PathBuf;
+use std::process::Output;
+
+use programs::{nvidia, run, source};
+use test_support::{command, exit_with, fail, scratch, succeed, toolchain};
+
+fn build(toolkit: &str, name: &str, options: &[&str], linkage: &str) -> PathBuf {
+    let program = scratch(&format!("runtime-{toolkit}-{name}-{linkage}")).join(name);
+    let mut nvcc = command(toolchain(&format!("{toolkit}/bin/nvcc")));
+    nvcc.current_dir(source("runtime")).arg(format!("{name}.cu")).args(options);
+    nvcc.args(["-arch=compute_86", "-cudart", linkage, "-o"]).arg(&program);
+    let libraries = nvidia(toolkit, "lib");
+    nvcc.arg("-L")
+        .arg(&libraries)
+        .arg(format!("-Xlinker=--disable-new-dtags,-rpath,{}", libraries.display()));
+    if options.contains(&"-lcublas") {
+        let package = toolkit.replace("cuda", "cublas");
+        nvcc.arg("-I")
+            .arg(nvidia(&package, "include"))
+            .arg("-L")
+            .arg(nvidia(&package, "lib/stubs"));
+    }
+    succeed(&mut nvcc);
+    program
+}
+
+fn passes(toolkit: &str, name: &str, options: &[&str]) -> [Output; 2] {
+    let program = build(toolkit, name, options, "shared");
+    ["gfx1100", "gfx942"].map(|target| exit_with(0, &mut run(target, &program)))
+}
+
+macro_rules! programs {
+    ($toolkit:ident: $($name:ident $($option:literal)*),* $(,)?) => {
+        mod $toolkit {$(
+            #[test]
+            fn $name() {
+                super::passes(stringify!($toolkit), stringify!($name), &[$($option),*]);
+            }
+        )*}
+    };
+}
+
+programs! {
+    cuda12:
+    big_arguments, blas "-lcublas",  debug_build "-G", errors, function_pointers,
+    graph_capture, graph_nodes, grid_sync, managed, occupancy, per_thread "--default-stream=per-thread",
+    pitched, properties, separate "separate_part.cu" "-rdc=true" "-code=sm_86,compute_86", streams,
+    symbols, vector_add, virtual_functions,
+}
+
+programs! {
+    cuda13: blas "-lcublas", graph_nodes, managed, properties, vector_add,
+}
+
+#[test]
+fn print() {
+    for output in passes("cuda12", "print", &[]) {
+        let text = String::from_utf8_lossy(&output.stdout);
+        assert_eq!(text, "thread 33: pi  3.14 0xff -1099511627776 z%\ndone\n");
+    }
+}
+
+#[test]
+fn assertion() {
+    for output in passes("cuda12", "assertion", &[]) {
+        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert_eq!(said.matches("threadIdx.x < limit").count(), 1, "{said}");
+        assert!(said.contains("assertion.cu:") && said.contains("[39,0,0]"), "{said}");
+    }
+}
+
+#[test]
+fn a_static_runtime_gets_one_message() {
+    let said = fail(1, &mut run("gfx1100", &build("cuda12", "vector_add", &[], "static")));
+    assert_eq!(said.matches("carmine: ").count(), 1, "{said}");
+    assert!(said.contains("vector_add has NVIDIA's CUDA runtime linked statically"), "{said}");
+    assert!(said.contains("-cudart shared"), "{said}");
+}

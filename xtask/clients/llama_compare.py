@@ -1,0 +1,133 @@
+"""Compares llama.cpp's greedy tokens on its CUDA back end with those on its CPU back end.
+
+Run under `carmine run`. Where the two differ, the CPU's own odds must show a near-tie, and the GPU
+carries on from the CPU's token. A second run must compile nothing.
+"""
+
+import argparse
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+# The most that the CPU may prefer its own token by, in log-probability. The two back ends round
+# activations to 8 bits in different ways, so their logits differ by about this much.
+NEAR_TIE = 0.15
+
+
+class Server:
+    def __init__(self, address: Path, process: subprocess.Popen[bytes]) -> None:
+        self.address, self.process = address, process
+
+    def post(self, path: str, **body: Any) -> Any:
+        """Asks until the server has loaded its model."""
+        while self.process.poll() is None:
+            connection = HTTPConnection("localhost")
+            with socket.socket(socket.AF_UNIX) as connection.sock:
+                if connection.sock.connect_ex(str(self.address)) == 0:
+                    connection.request("POST", path, json.dumps(body))
+                    reply = connection.getresponse()
+                    if reply.status != 503:
+                        return json.load(reply)
+            time.sleep(0.05)
+        sys.exit(f"llama-server ended:\n{self.address.with_suffix('.log').read_text()[-3000:]}")
+
+    def greedy(self, prompt: list[int], count: int) -> list[dict[str, Any]]:
+        options = {"temperature": 0, "n_probs": 10, "ignore_eos": True}
+        reply = self.post("/completion", prompt=prompt, n_predict=count, **options)
+        return list(reply["completion_probabilities"])
+
+
+@contextmanager
+def serve(args: argparse.Namespace, folder: Path, name: str) -> Iterator[Server]:
+    address = folder / f"{name}.sock"
+    device = ["--device", "none"] if name == "cpu" else ["--gpu-layers", "99"]
+    command = [args.server, "--model", args.model, "--host", address, *device]
+    command += [
+        "--ctx-size",
+        "256",
+        "--parallel",
+        "1",
+        "--no-warmup",
+        "--fit",
+        "off",
+        "--threads",
+        "1",
+    ]
+    settings = {"CARMINE_CACHE_DIR": str(folder / "cache"), "CARMINE_LOG": "info"}
+    settings["CARMINE_EMULATOR_STATS"] = str(address.with_suffix(".launches"))
+    with open(address.with_suffix(".log"), "w") as log:
+        process = subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
+    try:
+        yield Server(address, process)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def compare(gpu: Server, prompt: list[int], expected: list[dict[str, Any]]) -> None:
+    done, ties, furthest = 0, 0, 0.0
+    while done < len(expected):
+        for ours in gpu.greedy(prompt + [t["id"] for t in expected[:done]], len(expected) - done):
+            theirs = expected[done]
+            done += 1
+            odds = {token["id"]: token["logprob"] for token in theirs["top_logprobs"]}
+            gap = theirs["logprob"] - odds.get(ours["id"], float("-inf"))
+            furthest = max(furthest, abs(ours["logprob"] - theirs["logprob"]))
+            if ours["id"] != theirs["id"]:
+                print(
+                    f"token {done}: {ours['token']!r} for {theirs['token']!r}, behind by {gap:.3f}"
+                )
+                assert gap <= NEAR_TIE, "that is no near-tie"
+                ties += 1
+                break
+    print(f"{done - ties} of {done} tokens agree; log-probabilities differ by up to {furthest:.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("server")
+    parser.add_argument("model")
+    parser.add_argument("prompt", help="text, or token numbers with commas between")
+    parser.add_argument("count", type=int, help="of tokens to generate")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with serve(args, folder, "cpu") as cpu:
+            if re.fullmatch(r"[\d,]+", args.prompt):
+                prompt = json.loads(f"[{args.prompt}]")
+            else:
+                prompt = cpu.post("/tokenize", content=args.prompt)["tokens"]
+            expected = cpu.greedy(prompt, args.count)
+        print(repr(args.prompt + "".join(token["token"] for token in expected)), flush=True)
+        for run in ("cold", "warm"):
+            start = time.monotonic()
+            with serve(args, folder, run) as gpu:
+                gpu.greedy(prompt, 2)
+                seconds = time.monotonic() - start
+                if run == "cold":
+                    compare(gpu, prompt, expected)
+            log = (folder / f"{run}.log").read_text()
+            assert re.search(r"offloaded (\d+)/\1 layers", log), "not all layers are on the GPU"
+            compiled = set(re.findall(r"carmine: compiled (\S+)", log))
+            launches = (folder / f"{run}.launches").read_text().splitlines()
+            unused = compiled - {json.loads(line)["kernel"] for line in launches}
+            print(
+                f"{run} cache: second token after {seconds:.1f} s; {len(compiled)} kernels compiled",
+                flush=True,
+            )
+            assert not unused, f"compiled but never launched: {unused}"
+            assert run == "cold" or not compiled
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+//! llama.cpp's CUDA build against its own CPU back end.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::{Bench, script};
+use crate::process;
+use crate::toolchain::{self, LLAMA_CPP, Venv};
+
+const CONVERTER: Venv = Venv::new("gguf", &["gguf==0.19.0", "huggingface-hub==2.4.0"]);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The text to continue.
+    #[arg(long, default_value = "The capital of France is")]
+    prompt: String,
+    /// How many tokens to generate.
+    #[arg(long, default_value_t = 16)]
+    tokens: u32,
+}
+
+/// A model of `llama_model.py`, in 32-bit floats.
+fn model(name: &str) -> Result<PathBuf> {
+    let (python, converter) = (CONVERTER.ensure()?.join("bin/python"), script("llama_model.py"));
+    let folder =
+        toolchain::ensure(&format!("models/{name}"), &fs::read_to_string(&converter)?, |folder| {
+            fs::create_dir(folder)?;
+            process::run(
+                Command::new(python).arg(&converter).arg(name).arg(folder.join("f32.gguf")),
+            )
+        })?;
+    Ok(folder.join("f32.gguf"))
+}
+
+/// Two layers of random weights, for the tests.
+pub fn tiny_model() -> Result<PathBuf> {
+    model("tiny")
+}
+
+pub(super) fn run(bench: &Bench, args: Args) -> Result<()> {
+    let (programs, original) = (LLAMA_CPP.ensure()?.join("bin"), model("smollm")?);
+    for format in ["Q8_0", "Q4_0"] {
+        let quantised = original.with_file_name(format!("{format}.gguf"));
+        let mut quantise = bench.command(programs.join("llama-quantize"))?;
+        test_support::succeed(quantise.args([&original, &quantised]).arg(format));
+        println!("{format} on {}", bench.target);
+        let mut compare = bench.python(&CONVERTER, "llama_compare.py")?;
+        compare.args([programs.join("llama-server"), quantised]);
+        process::run(compare.arg(&args.prompt).arg(args.tokens.to_string()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! `cargo xtask clients`: runs real CUDA programs, unmodified, under `carmine run`.
+
+mod hashcat;
+mod llama;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use install::Install;
+
+use crate::corpus::sources::TRITON;
+use crate::toolchain::{self, CUDA_12, Conda, Venv};
+use crate::{build, process};
+
+/// Numba as it is usually installed, with nvJitLink, and what its tests import.
+const NUMBA: Venv = Venv::new(
+    "numba-tests",
+    &[
+        "numba-cuda[cu12]==0.30.4",
+        "numba==0.68.1",
+        "numpy==2.4.6",
+        "cuda-bindings==12.9.11",
+        "cuda-core==1.3.1",
+        "pytest==9.2.0",
+        "filecheck==1.0.6",
+        "cffi==2.1.1",
+        "ml_dtypes==0.7.0",
+    ],
+);
+
+const CUDA_13: Conda = Conda::new(
+    "cuda13",
+    &[
+        "cuda-version=13.2",
+        "cuda-nvcc-tools=13.2.51",
+        "cuda-nvcc-dev_linux-64=13.2.51",
+        "cuda-nvvm-impl=13.2.51",
+        "cuda-cudart-dev=13.2.51",
+        "cuda-cccl=13.2.27",
+        "cuda-driver-dev=13.2.51",
+    ],
+);
+
+/// cuBLAS's headers and link-time stubs, without the library.
+const CUBLAS: [Conda; 2] = [
+    Conda::new("cublas12", &["libcublas-dev=12.9.1.4"]).without_dependencies(),
+    Conda::new("cublas13", &["libcublas-dev=13.3.0.5"]).without_dependencies(),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The GPU to emulate.
+    #[arg(long, default_value = "gfx1100", global = true)]
+    emulate: String,
+    #[command(subcommand)]
+    client: Client,
+}
+
+#[derive(clap::Subcommand)]
+enum Client {
+    /// numba-cuda's own test suite. It resumes where it stopped; delete target/clients to start anew.
+    Numba {
+        /// Options: --one-in N for a seeded sample, --retry for the failures, or test files.
+        #[arg(allow_hyphen_values = true)]
+        options: Vec<String>,
+    },
+    /// Triton's add, softmax and layer norm, against NumPy.
+    Triton,
+    /// A program on cuda.core.
+    CudaCore,
+    /// cudarc's own tests of the driver API and NVRTC.
+    Cudarc,
+    /// hashcat's self-test, and a password from its MD5 and SHA-512 hashes.
+    Hashcat,
+    /// llama.cpp's CUDA build on SmolLM2-135M-Instruct, against its CPU back end.
+    Llama(llama::Args),
+    /// The cost of cuLaunchKernel beside hipModuleLaunchKernel.
+    LaunchCost,
+}
+
+/// Installs and makes what `tests/programs` needs.
+pub fn setup() -> Result<()> {
+    for package in CUBLAS.iter().chain([&CUDA_13, &toolchain::LLAMA_CPP]) {
+        package.ensure()?;
+    }
+    NUMBA.ensure()?;
+    TRITON.ensure()?;
+    llama::tiny_model().map(drop)
+}
+
+/// A release build, an emulated GPU, and a folder to work in.
+struct Bench {
+    install: Install,
+    target: String,
+    folder: PathBuf,
+}
+
+impl Bench {
+    fn carmine(&self) -> Result<Command> {
+        let mut carmine = Command::new(self.install.binary()?);
+        carmine.env_remove("LD_LIBRARY_PATH").env("CARMINE_CACHE_DIR", self.folder.join("cache"));
+        Ok(carmine)
+    }
+
+    fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        let mut run = self.carmine()?;
+        run.args(["run", "--emulate", &self.target, "--"]).arg(program);
+        Ok(run)
+    }
+
+    fn python(&self, environment: &Venv, name: &str) -> Result<Command> {
+        let mut python = self.command(environment.ensure()?.join("bin/python"))?;
+        python.arg(script(name)).env("TRITON_CACHE_DIR", self.folder.join("triton"));
+        Ok(python)
+    }
+}
+
+/// Our libraries still win over those of NVIDIA that are in the same folder.
+fn nvrtc_folder() -> Result<PathBuf> {
+    Ok(CUDA_12.ensure()?.join("targets/x86_64-linux/lib"))
+}
+
+fn script(name: &str) -> PathBuf {
+    install::checkout().join("xtask/clients").join(name)
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let folder = test_support::output_dir().with_file_name("clients");
+    fs::create_dir_all(&folder)?;
+    let bench = Bench { install: build::product("release")?, target: args.emulate, folder };
+    match args.client {
+        Client::Numba { options } => {
+            let outcomes = bench.folder.join(format!("numba-{}.jsonl", bench.target));
+            process::run(bench.python(&NUMBA, "numba_suite.py")?.arg(outcomes).args(options))
+        }
+        Client::Triton => process::run(&mut bench.python(&TRITON, "triton_numpy.py")?),
+        Client::CudaCore => process::run(&mut bench.python(&NUMBA, "cuda_core.py")?),
+        Client::Cudarc => cudarc(&bench),
+        Client::Hashcat => hashcat::run(&bench),
+        Client::Llama(args) => llama::run(&bench, args),
+        Client::LaunchCost => launch_cost(&bench),
+    }
+}
+
+fn cudarc(bench: &Bench) -> Result<()> {
+    let source = toolchain::crate_source("cudarc", "0.19.10")?;
+    // Cargo would take a folder inside the checkout for a member of its workspace.
+    let copy = tempfile::tempdir()?;
+    process::run(Command::new("cp").arg("-R").arg(source.join(".")).arg(copy.path()))?;
+    let mut cargo = bench.command(test_support::cargo().get_program())?;
+    cargo.env("LD_LIBRARY_PATH", nvrtc_folder()?);
+    cargo.current_dir(copy.path()).env("CARGO_TARGET_DIR", bench.folder.join("cudarc"));
+    cargo.args(["test", "--lib", "--no-default-features"]);
+    process::run(cargo.args(["--features", "std,driver,nvrtc,dynamic-loading,cuda-12090"]))
+}
+
+fn launch_cost(bench: &Bench) -> Result<()> {
+    CUDA_12.ensure()?;
+    let folder: &Path = &bench.folder;
+    let ptx =
+        programs::driver_kernels("cuda12", &["-ptx", "-arch=sm_86"], folder.join("kernels.ptx"));
+    let code = folder.join("add.hsaco");
+    let compile = ["compile", "--kernel", "add", "--arch", &bench.target, "-o"];
+    process::run(bench.carmine()?.args(compile).args([&code, &ptx]))?;
+    let program = programs::driver_program("launch_cost", folder);
+    process::run(bench.command(program)?.args([ptx, code, bench.install.pinned_hip()?]))
+}
