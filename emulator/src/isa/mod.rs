@@ -6,6 +6,7 @@
 
 mod control;
 mod counts;
+mod disassembly;
 mod float;
 mod matrix;
 mod memory;

@@ -1,17 +1,14 @@
 //! A code object's machine code, decoded into straight-line blocks as waves first reach it.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::OnceLock;
 
-use comgr::{Comgr, Disassembler};
 use targets::{Family, TargetId};
 
 use super::syntax::{Instruction, Machine};
 use super::{Allotment, Class, Context, Counts, Lowered, Op, Stop, Wave};
-use super::{control, matrix, memory, scalar, vector};
+use super::{control, disassembly, matrix, memory, scalar, vector};
 use crate::fault::{Fault, Kind};
-use crate::{lock, settings};
+use crate::settings;
 
 #[derive(Default)]
 struct Block {
@@ -81,27 +78,8 @@ impl Program {
     }
 
     fn disassemble(&self, address: u64) -> Result<comgr::Instruction, String> {
-        static COMGR: LazyLock<Result<Comgr, String>> =
-            LazyLock::new(|| Comgr::open().map_err(|error| error.to_string()));
-        static DISASSEMBLERS: Mutex<BTreeMap<&str, Disassembler>> = Mutex::new(BTreeMap::new());
-        let mut disassemblers = lock(&DISASSEMBLERS);
-        let disassembler = match disassemblers.entry(self.target.name) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let made = COMGR.as_ref()?.disassembler(self.target);
-                entry.insert(made.map_err(|error| error.to_string())?)
-            }
-        };
-        let code = self.code.get(address.wrapping_sub(self.start) as usize..).unwrap_or_default();
-        let decoded = disassembler.decode(code).or_else(|| {
-            [1, 2]
-                .into_iter()
-                .find_map(|count| disassembler.decode(&without_unused_sources(code, count)?))
-        });
-        decoded.ok_or_else(|| match code.first_chunk() {
-            Some(word) => format!("{:#010x} is not an instruction", u32::from_le_bytes(*word)),
-            None => "the wave ran past the end of the code".into(),
-        })
+        let code = self.code.get(address.wrapping_sub(self.start) as usize..);
+        disassembly::disassemble(self.target, code.unwrap_or_default())
     }
 
     #[cold]
@@ -143,24 +121,6 @@ impl Program {
             }
         }
     }
-}
-
-/// Newer compilers put the constant 0 in the source fields that a three-operand encoding does not
-/// use. The hardware ignores them, but LLVM 19 decodes nothing there but zero bits.
-fn without_unused_sources(code: &[u8], count: usize) -> Option<Vec<u8>> {
-    const VOP3_AND_PACKED: [u64; 2] = [0b11_0101, 0b11_0011];
-    const INLINE_ZERO: u64 = 0x80;
-    let (words, rest) = code.split_first_chunk()?;
-    let mut encoding = u64::from_le_bytes(*words);
-    for field in [50, 41].into_iter().take(count) {
-        if !VOP3_AND_PACKED.contains(&(encoding >> 26 & 63))
-            || encoding >> field & 0x1ff != INLINE_ZERO
-        {
-            return None;
-        }
-        encoding ^= INLINE_ZERO << field;
-    }
-    Some([&encoding.to_le_bytes(), &rest[..rest.len().min(4)]].concat())
 }
 
 /// `parts` has two instructions where they are issued together.

@@ -113,7 +113,9 @@ pub struct Wave {
     /// Lane after lane, each `scratch_stride` bytes.
     pub scratch: Vec<u8>,
     pub scratch_stride: u32,
+    /// Half after half, each `registers` long.
     rows: Vec<Row>,
+    registers: usize,
 }
 
 impl Wave {
@@ -134,6 +136,7 @@ impl Wave {
             halves,
             scratch: vec![0; (scratch_stride * lanes) as usize],
             scratch_stride,
+            registers: registers.into(),
             rows: vec![Row::default(); usize::from(registers) * halves],
         }
     }
@@ -141,9 +144,10 @@ impl Wave {
     /// Poisons all of it, for a new start.
     pub fn reset(&mut self, pc: u64, mode: Mode, exec: u64) {
         let poison = Row([POISON_WORD; WIDTH]);
-        let rows = |registers: u16| usize::from(registers) * self.halves;
-        self.rows[..rows(self.allotment.vgprs)].fill(poison);
-        self.rows.get_mut(rows(FIRST_AGPR)..).unwrap_or_default().fill(poison);
+        for half in self.rows.chunks_exact_mut(self.registers) {
+            half[..usize::from(self.allotment.vgprs)].fill(poison);
+            half.get_mut(usize::from(FIRST_AGPR)..).unwrap_or_default().fill(poison);
+        }
         self.sgprs.fill(POISON_WORD);
         self.scratch.fill(POISON);
         self.set_pair(EXEC, exec);
@@ -196,6 +200,12 @@ impl Wave {
         self.mask(EXEC)
     }
 
+    /// Whether all lanes are active.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.exec().count_ones() as usize == self.halves * WIDTH
+    }
+
     #[inline(always)]
     pub fn scc(&self) -> bool {
         self.sgpr(SCC) != 0
@@ -208,12 +218,12 @@ impl Wave {
 
     #[inline(always)]
     pub fn row(&self, register: u16, half: usize) -> &Row {
-        &self.rows[usize::from(register) * self.halves + half]
+        &self.rows[half * self.registers + usize::from(register)]
     }
 
     #[inline(always)]
     pub fn row_mut(&mut self, register: u16, half: usize) -> &mut Row {
-        &mut self.rows[usize::from(register) * self.halves + half]
+        &mut self.rows[half * self.registers + usize::from(register)]
     }
 
     #[inline(always)]

@@ -122,6 +122,27 @@ impl Address {
         self.lanes.map_or(&ZERO, |(register, _)| wave.row(register, half))
     }
 
+    #[inline(always)]
+    pub fn lds_offsets(&self, wave: &Wave, half: usize) -> Row {
+        let mut offsets = *self.low_words(wave, half);
+        for lane in 0..WIDTH {
+            offsets[lane] = offsets[lane].wrapping_add(self.offset as u32);
+        }
+        offsets
+    }
+
+    /// Whether all lanes, active or not, have this many bytes inside the LDS.
+    #[inline(always)]
+    pub fn fits_lds(&self, wave: &Wave, context: &Context, bytes: u32) -> bool {
+        let mut highest = 0;
+        for half in 0..wave.halves {
+            for offset in self.lds_offsets(wave, half).0 {
+                highest = highest.max(offset);
+            }
+        }
+        highest.saturating_add(bytes) <= context.lds_bytes
+    }
+
     /// The host address of each active lane of a half, checked for `access`.
     #[inline(always)]
     pub fn resolve(

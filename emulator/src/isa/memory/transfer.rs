@@ -1,11 +1,12 @@
 //! Loads and stores.
 //!
-//! Kernels may race, so each lane's access is one volatile access of the host: nothing is torn
+//! Kernels may race, so each lane's access is one access of the host: nothing is torn
 //! that the GPU would keep whole, and nothing is assumed of what other threads do.
 
+use std::arch::asm;
 use std::arch::x86_64::__m128i;
 
-use super::address::{Access, Address, Places, for_each_half};
+use super::address::{Access, Address, Places, Space, for_each_half};
 use crate::isa::wave::{Row, WIDTH, lanes_of};
 use crate::isa::{Op, wide_op};
 
@@ -41,24 +42,88 @@ impl Shape {
     }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned<T>(T);
+/// A type of the host that is moved in one access, as so many registers.
+trait Unit<const WORDS: usize>: Copy + 'static {
+    fn to_words(self) -> [u32; WORDS];
+    fn from_words(words: [u32; WORDS]) -> Self;
 
-/// # Safety
-/// The address must be readable for a `T`.
-#[inline(always)]
-unsafe fn read<T: Copy>(address: u64) -> T {
-    // SAFETY: the caller's promise.
-    unsafe { (address as *const Unaligned<T>).read_volatile().0 }
+    /// # Safety
+    /// The address must be readable for a `Self`. It need not be aligned.
+    unsafe fn read(address: u64) -> Self;
+
+    /// # Safety
+    /// The address must be writable for a `Self`. It need not be aligned.
+    unsafe fn write(self, address: u64);
 }
 
-/// # Safety
-/// The address must be writable for a `T`.
-#[inline(always)]
-unsafe fn write<T: Copy>(address: u64, value: T) {
-    // SAFETY: the caller's promise.
-    unsafe { (address as *mut Unaligned<T>).write_volatile(Unaligned(value)) }
+/// Rust has no access that is both unaligned and safe from races, so these are assembly.
+macro_rules! units {
+    ($($type:ty, $words:literal: $class:ident, $load:literal, $store:literal,
+       |$value:ident| $to:expr, |$from_words:pat_param| $from:expr;)*) => {$(
+        impl Unit<$words> for $type {
+            #[inline(always)]
+            fn to_words(self) -> [u32; $words] {
+                let $value = self;
+                $to
+            }
+
+            #[inline(always)]
+            fn from_words($from_words: [u32; $words]) -> Self {
+                $from
+            }
+
+            #[inline(always)]
+            unsafe fn read(address: u64) -> Self {
+                let value;
+                // SAFETY: the caller's promise.
+                unsafe { asm!($load, out($class) value, in(reg) address, options(nostack, readonly, preserves_flags)) };
+                value
+            }
+
+            #[inline(always)]
+            unsafe fn write(self, address: u64) {
+                // SAFETY: the caller's promise.
+                unsafe { asm!($store, in($class) self, in(reg) address, options(nostack, preserves_flags)) };
+            }
+        }
+    )*};
+}
+
+units! {
+    u8, 1: reg_byte, "mov {0}, [{1}]", "mov [{1}], {0}", |v| [v.into()], |[w]| w as u8;
+    i8, 1: reg_byte, "mov {0}, [{1}]", "mov [{1}], {0}", |v| [v as u32], |[w]| w as i8;
+    u16, 1: reg, "movzx {0:e}, word ptr [{1}]", "mov [{1}], {0:x}", |v| [v.into()], |[w]| w as u16;
+    i16, 1: reg, "movzx {0:e}, word ptr [{1}]", "mov [{1}], {0:x}", |v| [v as u32], |[w]| w as i16;
+    u32, 1: reg, "mov {0:e}, [{1}]", "mov [{1}], {0:e}", |v| [v], |[w]| w;
+    u64, 2: reg, "mov {0}, [{1}]", "mov [{1}], {0}",
+        |v| [v as u32, (v >> 32) as u32], |[low, high]| u64::from(low) | u64::from(high) << 32;
+    __m128i, 4: xmm_reg, "vmovdqu {0}, [{1}]", "vmovdqu [{1}], {0}",
+        |v| bytemuck::cast(v), |words| bytemuck::cast(words);
+}
+
+/// No GPU promises to keep three words whole.
+impl Unit<3> for [u32; 3] {
+    #[inline(always)]
+    fn to_words(self) -> [u32; 3] {
+        self
+    }
+
+    #[inline(always)]
+    fn from_words(words: [u32; 3]) -> Self {
+        words
+    }
+
+    #[inline(always)]
+    unsafe fn read(address: u64) -> Self {
+        // SAFETY: the caller's promise.
+        [0, 4, 8].map(|offset| unsafe { u32::read(address + offset) })
+    }
+
+    #[inline(always)]
+    unsafe fn write(self, address: u64) {
+        // SAFETY: the caller's promise.
+        (0..).zip(self).for_each(|(index, word)| unsafe { word.write(address + 4 * index) });
+    }
 }
 
 /// Reads 1, 2 or 4 bytes and extends them.
@@ -70,49 +135,14 @@ pub unsafe fn read_small(address: u64, bytes: u32, signed: bool) -> u32 {
     // SAFETY: the caller's promise.
     unsafe {
         match (bytes, signed) {
-            (1, false) => read::<u8>(address).into(),
-            (1, true) => read::<i8>(address) as u32,
-            (2, false) => read::<u16>(address).into(),
-            (2, true) => read::<i16>(address) as u32,
-            _ => read(address),
+            (1, false) => u8::read(address).into(),
+            (1, true) => i8::read(address) as u32,
+            (2, false) => u16::read(address).into(),
+            (2, true) => i16::read(address) as u32,
+            _ => u32::read(address),
         }
     }
 }
-
-/// A type of the host that is moved in one access, as so many registers.
-trait Unit<const WORDS: usize>: Copy + 'static {
-    fn to_words(self) -> [u32; WORDS];
-    fn from_words(words: [u32; WORDS]) -> Self;
-}
-
-macro_rules! units {
-    ($($small:ty),*; $($large:ty: $words:literal),*) => {
-        $(impl Unit<1> for $small {
-            #[inline(always)]
-            fn to_words(self) -> [u32; 1] {
-                [self as u32]
-            }
-            #[inline(always)]
-            fn from_words([word]: [u32; 1]) -> Self {
-                word as Self
-            }
-        })*
-        $(impl Unit<$words> for $large {
-            #[inline(always)]
-            fn to_words(self) -> [u32; $words] {
-                // SAFETY: both are plain bits of one size.
-                unsafe { std::mem::transmute_copy(&self) }
-            }
-            #[inline(always)]
-            fn from_words(words: [u32; $words]) -> Self {
-                // SAFETY: as above.
-                unsafe { std::mem::transmute_copy(&words) }
-            }
-        })*
-    };
-}
-
-units!(u8, i8, u16, i16, i32; u64: 2, [u32; 3]: 3, __m128i: 4);
 
 /// Calls a generic method with the unit for the transfer's shape.
 macro_rules! with_unit {
@@ -122,7 +152,7 @@ macro_rules! with_unit {
             (1, true) => $transfer.$method::<i8, 1>(),
             (2, false) => $transfer.$method::<u16, 1>(),
             (2, true) => $transfer.$method::<i16, 1>(),
-            (4, _) => $transfer.$method::<i32, 1>(),
+            (4, _) => $transfer.$method::<u32, 1>(),
             (8, _) => $transfer.$method::<u64, 2>(),
             (12, _) => $transfer.$method::<[u32; 3], 3>(),
             _ => $transfer.$method::<__m128i, 4>(),
@@ -147,11 +177,45 @@ impl Transfer {
     }
 
     pub fn load(self) -> Op {
-        with_unit!(self.load_as)
+        match self.address.space {
+            Space::Lds if !self.shape.half => with_unit!(self.load_from_lds),
+            _ => with_unit!(self.load_as),
+        }
     }
 
     pub fn store(self) -> Op {
         with_unit!(self.store_as)
+    }
+
+    /// The usual case, made short: all lanes are active and in range. No other thread has the LDS.
+    fn load_from_lds<T: Unit<WORDS>, const WORDS: usize>(self) -> Op {
+        let Transfer { address, register, .. } = self;
+        let general = self.load_as::<T, WORDS>();
+        wide_op(
+            #[inline(always)]
+            move |wave, context| {
+                if !wave.is_full() || !address.fits_lds(wave, context, size_of::<T>() as u32) {
+                    return general(wave, context);
+                }
+                for half in 0..wave.halves {
+                    let offsets = address.lds_offsets(wave, half);
+                    let mut rows = [Row::default(); WORDS];
+                    for (lane, &offset) in offsets.iter().enumerate() {
+                        // SAFETY: `fits_lds` holds.
+                        let value = unsafe {
+                            context.lds.as_ptr().add(offset as usize).cast::<T>().read_unaligned()
+                        };
+                        for (row, word) in rows.iter_mut().zip(value.to_words()) {
+                            row[lane] = word;
+                        }
+                    }
+                    for (word, row) in (0..).zip(&rows) {
+                        *wave.row_mut(register + word, half) = *row;
+                    }
+                }
+                Ok(())
+            },
+        )
     }
 
     fn load_as<T: Unit<WORDS>, const WORDS: usize>(self) -> Op {
@@ -173,7 +237,7 @@ impl Transfer {
                         let mut rows = [Row::default(); WORDS];
                         for (lane, &at) in places.addresses.iter().enumerate() {
                             // SAFETY: the address was checked, or is that of a static.
-                            let words = unsafe { read::<T>(at) }.to_words();
+                            let words = unsafe { T::read(at) }.to_words();
                             for word in 0..WORDS {
                                 rows[word][lane] = words[word];
                             }
@@ -213,7 +277,7 @@ impl Transfer {
                         for lane in lanes_of(places.active.into()) {
                             let value = T::from_words(rows.map(|row| row[lane % WIDTH] >> shift));
                             // SAFETY: the address was checked.
-                            unsafe { write(places.addresses[lane % WIDTH], value) };
+                            unsafe { value.write(places.addresses[lane % WIDTH]) };
                         }
                     }
                 );

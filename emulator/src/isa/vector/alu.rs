@@ -81,6 +81,8 @@ impl Edit {
 
 #[derive(Clone, Copy)]
 pub struct Source {
+    /// The registers of its low and high words, if they can be read where they are.
+    plain: Option<[u16; 2]>,
     origin: Origin,
     kind: Kind,
     edit: Option<Edit>,
@@ -102,7 +104,12 @@ impl Source {
     pub fn new(origin: Origin, kind: Kind, edit: Edit, may_flush: bool) -> Source {
         let keeps = if may_flush { keep_bit(kind) } else { 0 };
         let edit = (edit != Edit::NONE).then_some(edit);
-        Source { origin, kind, edit, wide: kind.bits() == 64, keeps }
+        let wide = kind.bits() == 64;
+        let plain = match (origin, edit) {
+            (Origin::Vgpr(first), None) => Some([first, first + u16::from(wide)]),
+            _ => None,
+        };
+        Source { plain, origin, kind, edit, wide, keeps }
     }
 
     #[inline(always)]
@@ -114,17 +121,17 @@ impl Source {
         room: &'a mut [Row; 2],
     ) -> Words<'a> {
         let flushes = self.keeps & !wave.mode.0 != 0;
+        if let Some([low, high]) = self.plain
+            && !flushes
+        {
+            return [wave.row(low, half), wave.row(high, half)];
+        }
         let [low, high] = room;
         match self.origin {
             Origin::Vgpr(register) => {
-                let rows =
-                    [wave.row(register, half), wave.row(register + u16::from(self.wide), half)];
-                if self.edit.is_none() && !flushes {
-                    return rows;
-                }
-                *low = *rows[0];
+                *low = *wave.row(register, half);
                 if self.wide {
-                    *high = *rows[1];
+                    *high = *wave.row(register + 1, half);
                 }
             }
             Origin::Scalar(scalar) => {
