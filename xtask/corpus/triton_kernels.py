@@ -9,18 +9,16 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-Tensor = tl.tensor
-
 
 @triton.jit
-def gelu(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def gelu(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     value = tl.load(x + at, mask=at < n).to(tl.float32)
     tl.store(out + at, 0.5 * value * (1 + tl.erf(value * 0.70710678)), mask=at < n)
 
 
 @triton.jit
-def softmax(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def softmax(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     column = tl.arange(0, BLOCK)
     at = tl.program_id(0) * n + column
     row = tl.load(x + at, mask=column < n, other=-float("inf")).to(tl.float32)
@@ -29,7 +27,7 @@ def softmax(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
 
 
 @triton.jit
-def layer_norm(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def layer_norm(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     column = tl.arange(0, BLOCK)
     at = tl.program_id(0) * n + column
     row = tl.load(x + at, mask=column < n, other=0.0).to(tl.float32)
@@ -39,28 +37,28 @@ def layer_norm(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
 
 
 @triton.jit
-def dropout(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def dropout(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     kept = tl.where(tl.rand(n, at) > 0.1, tl.load(x + at, mask=at < n), 0.0)
     tl.store(out + at, kept + tl.randn(n, at), mask=at < n)
 
 
 @triton.jit
-def sort_and_scan(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def sort_and_scan(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     at = tl.arange(0, BLOCK)
     row = tl.load(x + at, mask=at < n, other=0)
     tl.store(out + at, tl.cumsum(tl.sort(row)) + tl.argmax(row, 0), mask=at < n)
 
 
 @triton.jit
-def histogram(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def histogram(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     counts = tl.histogram(tl.load(x + at, mask=at < n, other=0), 64)
     tl.atomic_add(out + tl.arange(0, 64), counts)
 
 
 @triton.jit
-def locked_sum(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def locked_sum(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     at = tl.arange(0, BLOCK)
     tl.device_assert(n > 0, "empty")
     while tl.atomic_cas(out + n, 0, 1) == 1:
@@ -72,13 +70,13 @@ def locked_sum(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
 
 
 @triton.jit
-def scatter_add(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def scatter_add(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.atomic_add(out + at % n, tl.load(x + at))
 
 
 @triton.jit
-def square(x: Tensor, out: Tensor, n: Tensor, BLOCK: tl.constexpr) -> None:
+def square(x: tl.tensor, out: tl.tensor, n: tl.tensor, BLOCK: tl.constexpr) -> None:
     rows = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None]
     columns = tl.program_id(1) * 64 + tl.arange(0, 64)[None, :]
     total = tl.zeros((64, 64), tl.float32)
