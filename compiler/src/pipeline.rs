@@ -24,6 +24,7 @@ fn translate<'a>(
     let mut kernel = Kernel::gather(module, name)?;
     passes::inline_waiting_functions(&mut kernel)?;
     let hazards = passes::find_hazards(&kernel, options.target.wave_size())?;
+    passes::promote_local_arrays(&mut kernel);
     passes::use_matrix_unit(&mut kernel, options.target, hazards.any());
     passes::choose_subnormal_mode(&mut kernel);
     if hazards.any() {

@@ -93,7 +93,9 @@ impl<'a, 'k> Shared<'a, 'k> {
         *self.variables[id.index()].get_or_init(|| match space {
             Space::Shared if *is_extern => self.dynamic_shared(),
             Space::Shared => {
-                ir.private_global(name, ir.poison(ir.bytes(*size)), Memory::Lds, *align)
+                // More alignment than PTX asks for lets neighbouring accesses merge.
+                let align = (*align).max(1 << size.trailing_zeros().min(4));
+                ir.private_global(name, ir.poison(ir.bytes(*size)), Memory::Lds, align)
             }
             _ if is_of_module => {
                 ir.val(ir.exported_global(name, ir.bytes(0), memory, *align).as_pointer_value())

@@ -21,7 +21,7 @@ pub use graph::{Graph, Loop, immediate_dominators};
 pub use liveness::live_in;
 use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::{
-    FunctionId, Guard, Instruction, LaunchBounds, Module, Operand, Reg, Value, Variable,
+    FunctionId, Guard, Instruction, LaunchBounds, LocalId, Module, Operand, Reg, Value, Variable,
 };
 use ptx_parser::{Span, Type};
 pub use rename::Renaming;
@@ -62,6 +62,8 @@ pub struct Routine {
     pub parameters: Vec<Operand>,
     pub registers: Vec<Type>,
     pub variables: Vec<Variable>,
+    /// The `.local` arrays that are kept as vectors. Only loads and stores name them.
+    pub vector_arrays: Vec<LocalId>,
     pub blocks: Vec<Block>,
     /// In a kernel that flushes subnormals, the routine switches that off while it runs.
     pub keeps_subnormals: bool,

@@ -193,6 +193,9 @@ impl<'a> Ir<'a> {
     }
 
     pub fn fence(&'a self, scope: Scope, ordering: &str) {
+        if ordering != "acquire" {
+            self.hold_loads();
+        }
         self.instruction(&format!("fence {}", scope.with(ordering)), &[]);
     }
 

@@ -164,14 +164,10 @@ impl<'a> Ir<'a> {
     /// A vector of `elements`.
     pub fn pack(&'a self, elements: &[Val<'a>]) -> Val<'a> {
         let empty = self.poison(self.vector(elements[0].ty(), elements.len()));
-        elements.iter().zip(0..).fold(empty, |vector, (element, at)| {
-            self.built(self.builder.build_insert_element(
-                vector.raw.into_vector_value(),
-                element.raw,
-                self.u32(at).raw.into_int_value(),
-                "",
-            ))
-        })
+        elements
+            .iter()
+            .zip(0..)
+            .fold(empty, |vector, (element, at)| vector.with_element(self.u32(at), *element))
     }
 
     /// A name that nothing else in the module has. PTX names hold no dot.
@@ -318,6 +314,30 @@ impl<'a> Ir<'a> {
             call.add_attribute(AttributeLoc::Function, self.flag(flag, 0));
         }
         self.call_result(call)
+    }
+
+    /// LLVM 19's back end sinks a load past fences and barriers, towards its use, unless it meets
+    /// something that may store. To it this may; to the optimiser it touches none of our memory.
+    fn hold_loads(&self) {
+        const ONLY_INACCESSIBLE_MEMORY: u64 = 0b1100;
+        let ty = self.function_type(None, []);
+        let code = self.context.create_inline_asm(
+            ty,
+            String::new(),
+            "~{memory}".into(),
+            true,
+            false,
+            None,
+            false,
+        );
+        let call = self.done(self.builder.build_indirect_call(ty, code, &[], ""));
+        for flag in [
+            self.flag("nounwind", 0),
+            self.flag("willreturn", 0),
+            self.flag("memory", ONLY_INACCESSIBLE_MEMORY),
+        ] {
+            call.iter().for_each(|call| call.add_attribute(AttributeLoc::Function, flag));
+        }
     }
 
     /// Builds one instruction from its text, in which `$0`, `$1`... are its operands in LLVM's

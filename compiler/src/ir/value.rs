@@ -328,14 +328,24 @@ impl<'a> Val<'a> {
     /// The elements of a vector; a scalar is its own only element.
     pub fn elements(self) -> Vec<Val<'a>> {
         let BasicValueEnum::VectorValue(vector) = self.raw else { return vec![self] };
-        let element = |at| {
-            self.ir.built(self.ir.builder.build_extract_element(
-                vector,
-                self.ir.u32(at).raw.into_int_value(),
-                "",
-            ))
-        };
-        (0..vector.get_type().get_size()).map(element).collect()
+        (0..vector.get_type().get_size()).map(|at| self.element(self.ir.u32(at))).collect()
+    }
+
+    pub fn element(self, at: Val<'a>) -> Val<'a> {
+        self.ir.built(self.ir.builder.build_extract_element(
+            self.raw.into_vector_value(),
+            at.raw.into_int_value(),
+            "",
+        ))
+    }
+
+    pub fn with_element(self, at: Val<'a>, element: Val<'a>) -> Val<'a> {
+        self.ir.built(self.ir.builder.build_insert_element(
+            self.raw.into_vector_value(),
+            element.raw,
+            at.raw.into_int_value(),
+            "",
+        ))
     }
 
     /// A member of a struct or an array.

@@ -56,12 +56,22 @@ fn outcomes<'a>(op: Site<'a, '_>, first: usize) -> Vec<Val<'a>> {
         .collect()
 }
 
+/// LLVM 19 can take the exclusive or of two uniform predicates from all 32 bits of a lane mask,
+/// though the bits of inactive lanes are junk. Passing it through a vector register prevents that.
+pub fn exclusive_or<'a>(a: Val<'a>, b: Val<'a>) -> Val<'a> {
+    if a.bits() > 1 || a.is_constant() || b.is_constant() {
+        a ^ b
+    } else {
+        (a ^ b).zext(32).opaque().ne(0)
+    }
+}
+
 /// `outcome` joined to the predicate at `at` by the instruction's Boolean operator, if it has one.
 pub fn with_predicate<'a>(op: Site<'a, '_>, outcome: Val<'a>, at: usize) -> Val<'a> {
     match (op.choice(&[Mod::And, Mod::Or, Mod::Xor]), op.optional(at)) {
         (Some(Mod::And), Some(other)) => outcome & other,
         (Some(Mod::Or), Some(other)) => outcome | other,
-        (Some(_), Some(other)) => outcome ^ other,
+        (Some(_), Some(other)) => exclusive_or(outcome, other),
         _ => outcome,
     }
 }

@@ -2,7 +2,7 @@
 //! left to the hardware, except `.cv` and `.wt`, which must reach memory.
 
 use ptx_parser::isa::{Mod, Opcode};
-use ptx_parser::tree::{GlobalId, Problem, Value};
+use ptx_parser::tree::{Address, Base, GlobalId, Problem, Symbol, Value};
 use ptx_parser::{Space, Type};
 
 use super::LAUNCH_FAILED;
@@ -88,7 +88,31 @@ fn read<'a>(op: Site<'a, '_>, pointer: Val<'a>, count: usize) -> Vec<Val<'a>> {
     if value.element_bits() == op.ty().bits() { value.elements() } else { value.split(count) }
 }
 
+/// For an access to an array that is kept as a vector: its slot, its type, and the first word.
+fn vector_array<'a>(op: Site<'a, '_>, at: usize) -> Option<(Val<'a>, Ty<'a>, Val<'a>)> {
+    let Value::Memory(Address { base: Base::Variable(symbol @ Symbol::Local(id)), index, offset }) =
+        op.operands[at].value
+    else {
+        return None;
+    };
+    let routine = op.emitter.routine;
+    let words = routine
+        .vector_arrays
+        .contains(&id)
+        .then(|| routine.variables[id.index()].size.div_ceil(4))?;
+    let bytes = index
+        .map_or(op.ir.u32(0), |(index, _)| op.emitter.register(index).as_int().zext(32))
+        + offset;
+    Some((op.emitter.variable(symbol), op.ir.vector(op.ir.int(32), words as usize), bytes >> 2))
+}
+
 pub fn load(op: Site) {
+    if let Some((slot, ty, first)) = vector_array(op, 1) {
+        let (array, count) = (slot.load(ty, 4), op.operands[0].value.elements().len());
+        let words: Vec<_> =
+            (0..count as u32 * op.ty().bits() / 32).map(|at| array.element(first + at)).collect();
+        return op.set_vector(0, op.ir.pack(&words).split(count));
+    }
     let (pointer, count) = (op.pointer(1), op.operands[0].value.elements().len());
     if !has_sink(op, 0) || count == 1 {
         return op.set_vector(0, read(op, pointer, count));
@@ -131,6 +155,15 @@ fn write<'a>(op: Site<'a, '_>, pointer: Val<'a>, values: &[Val<'a>]) {
 }
 
 pub fn store(op: Site) -> Result<(), Problem> {
+    if let Some((slot, ty, first)) = vector_array(op, 0).filter(|_| !has_sink(op, 1)) {
+        let value = op.ir.pack(&op.vector(1));
+        let words = value.split(value.bits() as usize / 32).into_iter().zip(0u32..);
+        slot.store(
+            words.fold(slot.load(ty, 4), |array, (word, at)| array.with_element(first + at, word)),
+            4,
+        );
+        return Ok(());
+    }
     let (pointer, elements) = (op.destination(0)?, op.operands[1].value.elements());
     let is_real = matches!(op.ty(), Type::F32 | Type::F64);
     let value = |element| {

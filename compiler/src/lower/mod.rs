@@ -59,7 +59,7 @@ pub fn instruction(op: Site) -> Result<(), Problem> {
 
         And => op.int(1) & op.int(2),
         Or => op.int(1) | op.int(2),
-        Xor => op.int(1) ^ op.int(2),
+        Xor => compare::exclusive_or(op.int(1), op.int(2)),
         Not => !op.int(1),
         Cnot => op.int(1).eq(0).zext(op.ty().bits()),
         Popc => op.int(1).count_ones().zext(32),

@@ -3,6 +3,7 @@
 mod divergence;
 mod hazards;
 mod inline;
+mod local_arrays;
 mod matrix;
 pub mod provenance;
 mod resume;
@@ -12,6 +13,7 @@ mod uniformity;
 
 pub use hazards::find_hazards;
 pub use inline::inline_waiting_functions;
+pub use local_arrays::promote_local_arrays;
 pub use matrix::use_matrix_unit;
 pub use resume::place_resume_points;
 pub use subnormals::choose_subnormal_mode;

@@ -48,3 +48,22 @@ fn a_uniform_read_only_load_is_scalar() {
     );
     assert!(!code.contains("global_load"), "{code}");
 }
+
+#[test]
+fn a_small_local_array_with_a_varying_index_needs_no_scratch() {
+    let body = ".local .align 4 .b8 depot[28]; mov.u64 d0, depot; mad.wide.u32 d1, t, 4, d0; st.local.u32 [d1], t;
+        mad.wide.u32 d2, n, 4, d0; ld.local.u32 r0, [d2 + 4]; st.u32 [a], r0;";
+    assert!(!assembly(&kernel(body), "gfx1100").contains("scratch_store"));
+    assert!(
+        assembly(&kernel(&format!("{body} st.u64 [a + 8], d0;")), "gfx1100")
+            .contains("scratch_store")
+    );
+}
+
+#[test]
+fn a_load_stays_before_a_barrier_though_its_use_lies_in_a_later_block() {
+    let body = "mov.u32 r1, tile; add.u32 r1, r1, t; ld.shared.u32 r0, [r1]; bar.sync 0;
+        setp.eq.u32 p0, n, 0; @p0 ret; st.global.u32 [a], r0;";
+    let code = assembly(&kernel(&format!("st.shared.u32 [tile], t; {body}")), "gfx1100");
+    assert!(code.find("ds_load").unwrap() < code.find("s_barrier").unwrap(), "{code}");
+}
