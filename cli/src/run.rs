@@ -62,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     prepend(&mut command, "LD_AUDIT", &libraries.join(REDIRECTOR.soname))?;
     // Under an audit library, glibc sets aside static thread-local storage before it has seen the
     // program's libraries, and by default too little for the likes of jemalloc.
-    prepend(&mut command, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=16384".as_ref())?;
+    prepend(&mut command, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=32768".as_ref())?;
     // For programs that search for the driver themselves, or link against it as they run.
     prepend(&mut command, "LD_LIBRARY_PATH", &libraries)?;
     // Triton's cubins hold their PTX only along with line information.

@@ -18,14 +18,13 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 TIME_LIMIT = 900
-FILES_PER_PROCESS = 8
+TESTS_PER_PROCESS = 170
 REQUIRED_SHARE = 0.95
 PACKAGE = "numba.cuda.tests"
 HERE = Path(__file__).parent
@@ -116,7 +115,7 @@ def read_outcomes(path: Path) -> dict[str, tuple[str, str]]:
 
 
 def run_group(tests: list[str], path: Path) -> None:
-    """Runs the tests of a few files, in as many processes, one after another, as it takes."""
+    """Runs tests in as many processes, one after another, as it takes."""
     while tests:
         with tempfile.NamedTemporaryFile("w") as todo, open(path.with_suffix(".log"), "a") as log:
             print(*tests, sep="\n", file=todo, flush=True)
@@ -147,16 +146,9 @@ def files_of(tests: list[str]) -> list[str]:
 def run(tests: list[str], path: Path, jobs: int) -> None:
     done = read_outcomes(path)
     left = [test for test in tests if test not in done]
-    files = files_of(left)
-    groups = [
-        tuple(files[at : at + FILES_PER_PROCESS]) for at in range(0, len(files), FILES_PER_PROCESS)
-    ]
+    groups = [left[at : at + TESTS_PER_PROCESS] for at in range(0, len(left), TESTS_PER_PROCESS)]
     with ThreadPoolExecutor(jobs) as pool:
-        list(
-            pool.map(
-                lambda group: run_group([t for t in left if t.startswith(group)], path), groups
-            )
-        )
+        list(pool.map(lambda group: run_group(group, path), groups))
 
 
 def report(tests: list[str], outcomes: dict[str, tuple[str, str]]) -> bool:

@@ -13,6 +13,8 @@ pub const CU_MEMORYTYPE_UNIFIED: u32 = 4;
 pub const CU_MEM_LOCATION_TYPE_DEVICE: u32 = 1;
 pub const CU_MEM_LOCATION_TYPE_HOST: u32 = 2;
 pub const CU_MEM_ATTACH_GLOBAL: u32 = 1;
+pub const CU_GRAPH_NODE_TYPE_KERNEL: u32 = 0;
+pub const CU_GRAPH_NODE_TYPE_MEMCPY: u32 = 1;
 pub const CU_DEVICE_CPU: i32 = -1;
 
 pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;

@@ -54,6 +54,9 @@ cuda_abi::imports! {
     fn cuMemsetD2D8_v2(to: Address, pitch: usize, value: u8, width: usize, height: usize);
     fn cuMemsetD2D8Async(to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: Address);
 
+    fn cuGraphAddNode(node: Address, graph: Address, after: Address, count: usize, request: Address);
+    fn cuGraphNodeSetParams(node: Address, request: Address);
+    fn cuGraphExecNodeSetParams(executable: Address, node: Address, request: Address);
     fn cuGraphAddKernelNode(node: Address, graph: Address, after: Address, count: usize, request: *const CUDA_KERNEL_NODE_PARAMS_v1);
     fn cuGraphKernelNodeGetParams(node: Address, request: Out<CUDA_KERNEL_NODE_PARAMS_v1>);
     fn cuGraphKernelNodeSetParams(node: Address, request: *const CUDA_KERNEL_NODE_PARAMS_v1);

@@ -76,6 +76,13 @@ forward! {
     cudaEventRecord => cuEventRecord(event: Address, stream: Address);
     #[per_thread(cudaEventRecordWithFlags_ptsz)]
     cudaEventRecordWithFlags => cuEventRecordWithFlags(event: Address, stream: Address, flags: u32);
+    #[per_thread(cudaStreamGetAttribute_ptsz)]
+    cudaStreamGetAttribute => cuStreamGetAttribute(stream: Address, attribute: u32, value: Address);
+    #[per_thread(cudaStreamSetAttribute_ptsz)]
+    cudaStreamSetAttribute => cuStreamSetAttribute(stream: Address, attribute: u32, value: Address);
+    #[per_thread(cudaStreamCopyAttributes_ptsz)]
+    cudaStreamCopyAttributes => cuStreamCopyAttributes(to: Address, from: Address);
+    cudaCtxResetPersistingL2Cache => cuCtxResetPersistingL2Cache();
     cudaEventQuery => cuEventQuery(event: Address);
     cudaEventSynchronize => cuEventSynchronize(event: Address);
     #[also(cudaEventElapsedTime_v2)]
@@ -178,6 +185,7 @@ forward! {
 forward! {
     cudaGraphCreate => cuGraphCreate(graph: Address, flags: u32);
     cudaGraphDestroy => cuGraphDestroy(graph: Address);
+    cudaGraphDebugDotPrint => cuGraphDebugDotPrint(graph: Address, path: Address, flags: u32);
     cudaGraphClone => cuGraphClone(copy: Address, graph: Address);
     cudaGraphNodeFindInClone => cuGraphNodeFindInClone(twin: Address, original: Address, copy: Address);
     cudaGraphDestroyNode => cuGraphDestroyNode(node: Address);

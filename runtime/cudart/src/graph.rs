@@ -1,7 +1,10 @@
 //! The graph nodes that differ from the driver's: kernels, which are named by their host
 //! function, and copies.
 
-use cuda_abi::types::{CUDA_KERNEL_NODE_PARAMS_v1, CUDA_MEMCPY3D};
+use cuda_abi::client::ready;
+use cuda_abi::types::{
+    CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY, CUDA_KERNEL_NODE_PARAMS_v1, CUDA_MEMCPY3D,
+};
 use cuda_abi::{Address, In, Out, Result, exports};
 
 use crate::copy::{cudaMemcpy3DParms, from_symbol, linear, to_symbol};
@@ -34,7 +37,79 @@ fn update_copy(executable: Address, node: Address, request: CUDA_MEMCPY3D) -> Re
     call!(cuGraphExecMemcpyNodeSetParams(executable, node, &request, 0))
 }
 
+/// `cudaGraphNodeParams` and `CUgraphNodeParams`: a type, then a body that is the same in both but
+/// for kernels and copies.
+type AnyRequest = [usize; 32];
+const BODY: usize = 2;
+/// In a copy's body, flags and a context come first.
+const COPY: usize = BODY + 2;
+
+/// Runs `action` on the driver's form of `request`.
+fn with_any(request: Out<AnyRequest>, action: impl FnOnce(Address) -> Result) -> Result {
+    ready()?;
+    let mut words = request.get()?;
+    match words[0] as u32 {
+        CU_GRAPH_NODE_TYPE_KERNEL => words[BODY] = registry::kernel(words[BODY])?,
+        CU_GRAPH_NODE_TYPE_MEMCPY => {
+            let copy =
+                request.cast::<usize>().at(COPY).cast::<cudaMemcpy3DParms>().get()?.request()?;
+            // SAFETY: the driver's structure fits in the words that are left.
+            unsafe { words[COPY..].as_mut_ptr().cast::<CUDA_MEMCPY3D>().write(copy) };
+        }
+        // In place, since an allocation node gives its address back there.
+        _ => return action(request.address()),
+    }
+    action(words.as_mut_ptr() as Address)
+}
+
 exports!(
+    #[only(not(cuda13))]
+    fn cudaGraphAddNode(
+        node: Address,
+        graph: Address,
+        after: Address,
+        count: usize,
+        request: Out<AnyRequest>,
+    ) -> Result {
+        with_any(request, |request| call!(cuGraphAddNode(node, graph, after, count, request)))
+    }
+
+    #[only(not(cuda13))]
+    fn cudaGraphAddNode_v2(
+        node: Address,
+        graph: Address,
+        after: Address,
+        _data: Address,
+        count: usize,
+        request: Out<AnyRequest>,
+    ) -> Result {
+        cudaGraphAddNode(node, graph, after, count, request)
+    }
+
+    #[only(cuda13)]
+    fn cudaGraphAddNode(
+        node: Address,
+        graph: Address,
+        after: Address,
+        _data: Address,
+        count: usize,
+        request: Out<AnyRequest>,
+    ) -> Result {
+        with_any(request, |request| call!(cuGraphAddNode(node, graph, after, count, request)))
+    }
+
+    fn cudaGraphNodeSetParams(node: Address, request: Out<AnyRequest>) -> Result {
+        with_any(request, |request| call!(cuGraphNodeSetParams(node, request)))
+    }
+
+    fn cudaGraphExecNodeSetParams(
+        executable: Address,
+        node: Address,
+        request: Out<AnyRequest>,
+    ) -> Result {
+        with_any(request, |request| call!(cuGraphExecNodeSetParams(executable, node, request)))
+    }
+
     fn cudaGraphAddKernelNode(
         node: Address,
         graph: Address,

@@ -17,7 +17,7 @@ pub use self::settings::check_cache_preference;
 use crate::device::Device;
 use crate::graph::Captures;
 use crate::handle::{Handle, object};
-use crate::stream::Stream;
+use crate::stream::{Hints, Stream};
 use crate::{driver, event, hip, memory, module, unsupported};
 
 const CU_CTX_FLAGS_MASK: u32 = 0xFF;
@@ -28,6 +28,7 @@ pub struct Context {
     pub captures: Captures,
     /// The default streams of threads that have ended, for new threads to take.
     pub spare_streams: Mutex<Vec<Handle<Stream>>>,
+    pub legacy_hints: Hints,
     is_primary: bool,
     /// False for a primary context that has been released or reset.
     active: AtomicBool,
@@ -49,6 +50,7 @@ impl Context {
             device,
             captures: Captures::default(),
             spare_streams: Mutex::default(),
+            legacy_hints: Hints::default(),
             is_primary,
             active: AtomicBool::new(!is_primary),
             fault: hip::Owned::new(word, hip::hipHostFree),

@@ -11,7 +11,7 @@ mod user_object;
 
 use std::sync::Arc;
 
-use cuda_abi::{Address, Error, Out, Result, exports};
+use cuda_abi::{Address, Error, Out, Result, Text, exports};
 use parking_lot::Mutex;
 
 pub use self::capture::{Captures, Tail};
@@ -191,6 +191,22 @@ exports!(
     ) -> Result {
         let roots = graph.get()?.nodes().into_iter().filter(|node| node.dependencies().is_empty());
         give_list(roots.map(|node| node.handle).collect(), nodes, count)
+    }
+
+    /// The flags ask for more detail than the kind of each node, which is all that we write.
+    fn cuGraphDebugDotPrint(graph: Handle<Graph>, path: Text, _flags: u32) -> Result {
+        let mut text = String::from("digraph {\n");
+        for node in graph.get()?.nodes() {
+            text +=
+                &format!("{} [label=\"{}\"]\n", node.handle.0, nodes::kind(&node.operation()).1);
+            text.extend(
+                node.dependencies()
+                    .iter()
+                    .map(|needed| format!("{} -> {}\n", needed.0, node.handle.0)),
+            );
+        }
+        std::fs::write(path.path()?, text + "}\n")
+            .map_err(|cause| Error::OPERATING_SYSTEM.because(cause))
     }
 
     fn cuGraphNodeGetContainingGraph(node: Handle<Node>, graph: Out<Address>) -> Result {

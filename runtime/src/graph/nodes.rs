@@ -4,7 +4,9 @@
 
 use std::mem::discriminant;
 
-use cuda_abi::types::{CUDA_KERNEL_NODE_PARAMS_v1, CUDA_MEMCPY3D};
+use cuda_abi::types::{
+    CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY, CUDA_KERNEL_NODE_PARAMS_v1, CUDA_MEMCPY3D,
+};
 use cuda_abi::{Address, Error, In, Out, Result, exports};
 
 use super::plan::Executable;
@@ -21,8 +23,6 @@ use crate::operation::Operation;
 use crate::stream::HostCall;
 use crate::unsupported;
 
-const CU_GRAPH_NODE_TYPE_KERNEL: u32 = 0;
-const CU_GRAPH_NODE_TYPE_MEMCPY: u32 = 1;
 const CU_GRAPH_NODE_TYPE_MEMSET: u32 = 2;
 const CU_GRAPH_NODE_TYPE_HOST: u32 = 3;
 const CU_GRAPH_NODE_TYPE_GRAPH: u32 = 4;
@@ -53,6 +53,23 @@ pub struct CUDA_MEM_ALLOC_NODE_PARAMS {
     accessDescCount: usize,
     bytesize: usize,
     dptr: Address,
+}
+
+/// The number and the name of the type of node that holds `operation`.
+pub fn kind(operation: &Operation) -> (u32, &'static str) {
+    match operation {
+        Operation::Kernel(_) => (CU_GRAPH_NODE_TYPE_KERNEL, "KERNEL"),
+        Operation::Copy(_) => (CU_GRAPH_NODE_TYPE_MEMCPY, "MEMCPY"),
+        Operation::Fill(_) => (CU_GRAPH_NODE_TYPE_MEMSET, "MEMSET"),
+        Operation::Host(_) => (CU_GRAPH_NODE_TYPE_HOST, "HOST"),
+        Operation::Graph(_) | Operation::Plan(_) => (CU_GRAPH_NODE_TYPE_GRAPH, "GRAPH"),
+        Operation::Empty => (CU_GRAPH_NODE_TYPE_EMPTY, "EMPTY"),
+        Operation::Wait(_) => (CU_GRAPH_NODE_TYPE_WAIT_EVENT, "WAIT_EVENT"),
+        Operation::Record(_) => (CU_GRAPH_NODE_TYPE_EVENT_RECORD, "EVENT_RECORD"),
+        Operation::Allocate(_) => (CU_GRAPH_NODE_TYPE_MEM_ALLOC, "MEM_ALLOC"),
+        Operation::Free(_) => (CU_GRAPH_NODE_TYPE_MEM_FREE, "MEM_FREE"),
+        Operation::Value(_) => (CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, "BATCH_MEM_OP"),
+    }
 }
 
 fn add(
@@ -149,20 +166,8 @@ fn any(request: Out<u32>, node: Handle<Node>) -> Result<Operation> {
 }
 
 exports!(
-    fn cuGraphNodeGetType(node: Handle<Node>, kind: Out<u32>) -> Result {
-        kind.set(match node.get()?.operation() {
-            Operation::Kernel(_) => CU_GRAPH_NODE_TYPE_KERNEL,
-            Operation::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
-            Operation::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
-            Operation::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
-            Operation::Graph(_) | Operation::Plan(_) => CU_GRAPH_NODE_TYPE_GRAPH,
-            Operation::Empty => CU_GRAPH_NODE_TYPE_EMPTY,
-            Operation::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,
-            Operation::Record(_) => CU_GRAPH_NODE_TYPE_EVENT_RECORD,
-            Operation::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
-            Operation::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
-            Operation::Value(_) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
-        })
+    fn cuGraphNodeGetType(node: Handle<Node>, out: Out<u32>) -> Result {
+        out.set(kind(&node.get()?.operation()).0)
     }
 
     fn cuGraphAddNode_v2(

@@ -1,5 +1,6 @@
 //! Streams, and the queue that a stream argument names.
 
+mod attributes;
 mod host;
 mod values;
 
@@ -10,6 +11,7 @@ use cuda_abi::types::{CU_STREAM_LEGACY, CU_STREAM_PER_THREAD};
 use cuda_abi::{Address, DefaultStream, Error, Out, Result, exports};
 use parking_lot::Mutex;
 
+pub use self::attributes::Hints;
 pub use self::host::HostCall;
 pub use self::values::ValueOperation;
 use crate::context::Context;
@@ -25,6 +27,7 @@ pub struct Stream {
     pub context: Arc<Context>,
     /// Where it stands in a capture, if it is in one.
     pub capture: Mutex<Option<Tail>>,
+    hints: Hints,
     hip: hip::Owned,
     flags: u32,
     priority: i32,
@@ -42,6 +45,7 @@ impl Stream {
             handle,
             context,
             capture: Mutex::default(),
+            hints: Hints::default(),
             hip,
             flags,
             priority,

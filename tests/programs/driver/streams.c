@@ -20,6 +20,12 @@ int main(int argc, char **argv) {
     OK(cuEventCreate(&begun, 0));
     OK(cuEventCreate(&ended, 0));
 
+    CUstreamAttrValue hint = {.syncPolicy = CU_SYNC_POLICY_YIELD}, read;
+    OK(cuStreamSetAttribute(a, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &hint));
+    OK(cuStreamCopyAttributes(b, a));
+    OK(cuStreamGetAttribute(b, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &read));
+    EQUAL(read.syncPolicy, CU_SYNC_POLICY_YIELD);
+
     int *flag = &host[2];
     *flag = 0;
     OK(cuEventRecord(begun, a));

@@ -49,6 +49,13 @@ int main() {
     OK(cudaGraphNodeSetEnabled(executable, twin, 0));
     EQUAL(run(executable, result), 7);
 
+    cudaGraphNodeParams general = {cudaGraphNodeTypeMemcpy};
+    OK(cudaGraphNodeFindInClone(&twin, copy, clone));
+    OK(cudaGraphMemcpyNodeGetParams(twin, &general.memcpy.copyParams));
+    general.memcpy.copyParams.dstPtr.ptr = managed<int>(1);
+    OK(cudaGraphExecNodeSetParams(executable, twin, &general));
+    EQUAL(run(executable, (int *)general.memcpy.copyParams.dstPtr.ptr), 7);
+
     cudaUserObject_t object;
     OK(cudaUserObjectCreate(&object, result, increment.fn, 1, cudaUserObjectNoDestructorSync));
     OK(cudaGraphRetainUserObject(clone, object, 1, cudaGraphUserObjectMove));

@@ -28,3 +28,12 @@ fn triton_matches_numpy() {
 fn cuda_core_runs_a_kernel_and_a_graph() {
     succeed(&mut python("numba-tests", "cuda_core.py"));
 }
+
+#[test]
+fn llama_cpp_agrees_with_its_cpu_back_end_on_a_tiny_model() {
+    let model = scratch("clients-llama").join("Q8_0.gguf");
+    let mut quantise = run("gfx1100", &toolchain("llama/bin/llama-quantize"));
+    succeed(quantise.args([&toolchain("models/tiny/f32.gguf"), &model]).arg("Q8_0"));
+    let mut compare = python("gguf", "llama_compare.py");
+    succeed(compare.args([toolchain("llama/bin/llama-server"), model]).args(["1,5,9", "8"]));
+}
