@@ -24,8 +24,7 @@ pub struct Emitter<'a, 'k> {
     pub flushes: bool,
     /// The start of the memory that `alloca` hands out, and the slot of its next free address.
     pub stack: OnceCell<(Val<'a>, Val<'a>)>,
-    /// Copies of `cp.async` that have been loaded and not yet stored: their destinations and data.
-    pub copies: RefCell<Vec<(Val<'a>, Val<'a>)>>,
+    pub copies: RefCell<Vec<lower::PendingCopy<'a>>>,
     pub(super) registers: Vec<Register<'a>>,
     pub(super) variables: Vec<OnceCell<Val<'a>>>,
     pub(super) blocks: Vec<Option<BasicBlock<'a>>>,
@@ -104,7 +103,7 @@ impl<'a, 'k> Emitter<'a, 'k> {
         block: impl Fn(BlockId) -> BasicBlock<'a>,
         leave: impl FnOnce(),
     ) {
-        self.finish_copies();
+        lower::finish_copies(&self.copies.take());
         match end {
             End::Jump(to) => self.ir.jump(block(*to)),
             End::Branch { guard, taken, other } => {
@@ -126,16 +125,11 @@ impl<'a, 'k> Emitter<'a, 'k> {
         Site { ir: self.ir, emitter: self, instruction }
     }
 
-    /// Storing late lets the loads of neighbouring copies be in flight together.
-    fn finish_copies(&self) {
-        self.copies.take().into_iter().for_each(|(to, data)| to.store(data, data.bits() / 8));
-    }
-
     pub(super) fn instruction(&self, instruction: &Instruction) -> Result<(), Problem> {
         if !(effects::is_pure(instruction)
             || matches!(instruction.opcode, Opcode::CpAsync | Opcode::CpAsyncCommitGroup))
         {
-            self.finish_copies();
+            lower::finish_copies(&self.copies.take());
         }
         let holds = |Guard { predicate, negated }| {
             if negated { !self.register(predicate) } else { self.register(predicate) }

@@ -22,7 +22,7 @@ const TO_VALUES: &str = "function(sroa<modify-cfg>,early-cse,adce,simplifycfg)";
 const INLINE: &str = "function(instcombine<no-verify-fixpoint>),\
     cgscc(inline,function-attrs,function(sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg))";
 const CLEAN_UP: &str = "function(infer-address-spaces,sroa<modify-cfg>,instcombine<no-verify-fixpoint>,\
-    early-cse<memssa>,loop-mssa(licm),simplifycfg),globaldce";
+    early-cse<memssa>,loop-mssa(licm),simplifycfg,infer-alignment),globaldce";
 /// Finds the launch inputs that a kernel can do without. It must see every function.
 const TRIM_INPUTS: &str = "amdgpu-attributor";
 

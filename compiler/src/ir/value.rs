@@ -396,12 +396,27 @@ impl<'a> Val<'a> {
         if bytes.known() == Some(0) {
             return self;
         }
-        let (byte, index) =
-            (self.ir.context.i8_type(), bytes.sext(self.bits()).raw.into_int_value());
-        // SAFETY: one index into `i8` is valid for any pointer.
+        // Indexing an array lets the back end pull constants out of the index.
+        let (index, stride) = bytes.as_scaled().unwrap_or((bytes, 1));
+        let (element, index) =
+            (self.ir.bytes(stride), index.sext(self.bits()).raw.into_int_value());
+        let element = if stride == 1 { self.ir.int(8) } else { element };
+        // SAFETY: one index is valid for any pointer and any sized element.
         self.ir.built(unsafe {
-            self.ir.builder.build_gep(byte, self.raw.into_pointer_value(), &[index], "")
+            self.ir.builder.build_gep(element, self.raw.into_pointer_value(), &[index], "")
         })
+    }
+
+    /// If this 64-bit value is another times a small constant, the two.
+    fn as_scaled(self) -> Option<(Val<'a>, u64)> {
+        let source = self.raw.as_instruction_value().filter(|_| self.bits() == 64)?;
+        let operand = |at| Some(self.ir.val(source.get_operand(at)?.value()?));
+        let stride = match source.get_opcode() {
+            Op::Mul => operand(1)?.known()?,
+            Op::Shl => 1u64.checked_shl(operand(1)?.known()? as u32)?,
+            _ => return None,
+        };
+        Some((operand(0)?, stride)).filter(|_| (2..=1 << 16).contains(&stride))
     }
 
     pub fn load(self, ty: Ty<'a>, align: u32) -> Val<'a> {

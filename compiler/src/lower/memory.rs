@@ -182,35 +182,6 @@ pub fn store(op: Site) -> Result<(), Problem> {
     Ok(())
 }
 
-/// `cp.async`, done before the next instruction that could notice. The source bytes past `src-size` must not be touched.
-pub fn copy_to_shared(op: Site) -> Result<(), Problem> {
-    let ir = op.ir;
-    let Some(bytes @ (4 | 8 | 16)) = op.int(2).known().map(|bytes| bytes as u32) else {
-        return Err(Problem::invalid(op.span, "`cp.async` copies 4, 8 or 16 bytes"));
-    };
-    let (to, from) =
-        (op.pointer(0), op.emitter.pointer(&op.operands[1].value, Some(Space::Global)));
-    let ty = ir.vector(ir.int(32), bytes as usize / 4);
-    let wanted = match op.optional(3) {
-        Some(ignores) if ignores.bits() == 1 => ignores.select(ir.u32(0), bytes),
-        given => given.unwrap_or(ir.u32(bytes)),
-    };
-    let partial = || {
-        let [data, _] = ir.repeat([ir.constant(8 * bytes, 0), wanted], |[data, left]| {
-            (
-                [data << 8 | from.offset(left - 1).load(ir.int(8), 1).zext(8 * bytes), left - 1],
-                left.ugt(1),
-            )
-        });
-        data.cast(ty)
-    };
-    let whole = ir.choose(wanted.uge(bytes), || from.load(ty, bytes), || ir.zero(ty));
-    // Usually all is copied or nothing, and LLVM then finds that this never runs.
-    let data = ir.choose(wanted.ult(bytes) & wanted.ne(0), partial, || whole);
-    op.emitter.copies.borrow_mut().push((to, data));
-    Ok(())
-}
-
 /// Global, constant and parameter addresses are generic ones already.
 pub fn convert_address<'a>(op: Site<'a, '_>) -> Val<'a> {
     let memory = op.emitter.provenance.window(&op);

@@ -1,6 +1,7 @@
 //! What each instruction becomes, by the manual's families.
 
 mod approximate;
+mod async_copy;
 mod atomic;
 mod barrier;
 mod bits;
@@ -18,6 +19,7 @@ mod special;
 mod video;
 mod warp;
 
+pub use async_copy::{PendingCopy, finish_copies};
 pub use barrier::CountedBarriers;
 pub use matrix::Unit;
 use ptx_parser::isa::{Mod, Opcode};
@@ -119,7 +121,7 @@ fn effect(op: Site) -> Result<(), Problem> {
         Mov => memory::copy(op),
         Ld | Ldu => memory::load(op),
         St => memory::store(op)?,
-        CpAsync => memory::copy_to_shared(op)?,
+        CpAsync => async_copy::start(op)?,
         StackRestore => memory::restore_stack(op),
         Atom | Red => atomic::atomic(op)?,
         Membar | Fence => atomic::fence(op),
