@@ -1,6 +1,7 @@
 //! Project tasks: `cargo xtask TASK`. This package builds with no toolchain installed.
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a command-line program")]
 
+mod bench;
 mod build;
 mod clients;
 mod corpus;
@@ -38,6 +39,8 @@ enum Task {
     Record,
     /// Make real PTX from pinned packages, and compile it.
     Corpus(corpus::Args),
+    /// Measure generated code, compile time and the emulator, beside their peers.
+    Bench(bench::Args),
     /// Run real CUDA programs, unmodified, on the emulator.
     Clients(clients::Args),
 }
@@ -53,6 +56,7 @@ fn main() -> ExitCode {
         Task::Sweep(args) => sweep::run(args),
         Task::Record => record::run(),
         Task::Corpus(args) => corpus::run(args),
+        Task::Bench(args) => bench::run(args),
         Task::Clients(args) => clients::run(args),
     };
     match outcome {

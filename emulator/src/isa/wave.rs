@@ -227,6 +227,11 @@ impl Wave {
     }
 
     #[inline(always)]
+    pub fn rows_mut(&mut self, first: u16, count: usize, half: usize) -> &mut [Row] {
+        &mut self.rows[half * self.registers + usize::from(first)..][..count]
+    }
+
+    #[inline(always)]
     pub fn lane(&self, register: u16, lane: usize) -> u32 {
         self.row(register, lane / WIDTH)[lane % WIDTH]
     }

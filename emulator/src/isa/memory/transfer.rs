@@ -199,18 +199,21 @@ impl Transfer {
                 }
                 for half in 0..wave.halves {
                     let offsets = address.lds_offsets(wave, half);
-                    let mut rows = [Row::default(); WORDS];
-                    for (lane, &offset) in offsets.iter().enumerate() {
-                        // SAFETY: `fits_lds` holds.
-                        let value = unsafe {
-                            context.lds.as_ptr().add(offset as usize).cast::<T>().read_unaligned()
-                        };
-                        for (row, word) in rows.iter_mut().zip(value.to_words()) {
-                            row[lane] = word;
+                    let (lds, rows) = (context.lds.as_ptr(), wave.rows_mut(register, WORDS, half));
+                    // Eight lanes at a time, which the compiler transposes in registers.
+                    for (chunk, offsets) in offsets.as_chunks::<8>().0.iter().enumerate() {
+                        let mut values = [[0; WORDS]; 8];
+                        for (value, &offset) in values.iter_mut().zip(offsets) {
+                            // SAFETY: `fits_lds` holds.
+                            *value =
+                                unsafe { lds.add(offset as usize).cast::<T>().read_unaligned() }
+                                    .to_words();
                         }
-                    }
-                    for (word, row) in (0..).zip(&rows) {
-                        *wave.row_mut(register + word, half) = *row;
+                        for (word, row) in rows.iter_mut().enumerate() {
+                            for (lane, value) in values.iter().enumerate() {
+                                row[8 * chunk + lane] = value[word];
+                            }
+                        }
                     }
                 }
                 Ok(())

@@ -1,5 +1,7 @@
 //! What surrounds every vector operation: fetching and modifying operands, flushing subnormals,
 //! output modifiers, and writing the active lanes.
+//!
+//! All but the plainest case is kept out of line: inlined, its set-up made every instruction slow.
 
 use std::arch::x86_64::{_mm_castsi128_ps, _mm_loadu_si128, _mm_movemask_ps};
 
@@ -126,7 +128,21 @@ impl Source {
         {
             return [wave.row(low, half), wave.row(high, half)];
         }
-        let [low, high] = room;
+        // SAFETY: `host_is_supported` holds.
+        unsafe { self.prepare(wave, half, staged, room, flushes) };
+        [&room[0], &room[1]]
+    }
+
+    #[inline(never)]
+    #[target_feature(enable = "avx2")]
+    fn prepare(
+        &self,
+        wave: &Wave,
+        half: usize,
+        staged: &[Row; 2],
+        [low, high]: &mut [Row; 2],
+        flushes: bool,
+    ) {
         match self.origin {
             Origin::Vgpr(register) => {
                 *low = *wave.row(register, half);
@@ -160,7 +176,6 @@ impl Source {
         if flushes {
             flush(self.kind, low, high);
         }
-        [low, high]
     }
 
     #[inline(always)]
@@ -280,6 +295,15 @@ impl Alu {
         }
         let outputs = &mut workspace.outputs[slot];
         (self.operation.kernel)(&inputs, outputs);
+        if self.finish.is_some() || self.keeps & !wave.mode.0 != 0 {
+            // SAFETY: `host_is_supported` holds.
+            unsafe { self.adjust(wave, outputs) };
+        }
+    }
+
+    #[inline(never)]
+    #[target_feature(enable = "avx2")]
+    fn adjust(&self, wave: &Wave, outputs: &mut Outputs) {
         if let Some(finish) = self.finish {
             match self.operation.result {
                 Some(Kind::F16) => finish.apply::<Half>(wave.mode, &mut outputs.words),
@@ -295,7 +319,19 @@ impl Alu {
     }
 
     #[inline(always)]
-    fn commit(&self, wave: &mut Wave, half: usize, active: u32, [low, high]: &mut [Row; 2]) {
+    fn commit(&self, wave: &mut Wave, half: usize, active: u32, words: &mut [Row; 2]) {
+        match self.destination {
+            Destination::Vgpr(register, false) if active == u32::MAX => {
+                *wave.row_mut(register, half) = words[0]
+            }
+            // SAFETY: `host_is_supported` holds.
+            _ => unsafe { self.merge(wave, half, active, words) },
+        }
+    }
+
+    #[inline(never)]
+    #[target_feature(enable = "avx2")]
+    fn merge(&self, wave: &mut Wave, half: usize, active: u32, [low, high]: &mut [Row; 2]) {
         match self.destination {
             Destination::None => {}
             Destination::Vgpr(register, wide) => {

@@ -1,0 +1,30 @@
+"""`write PTX` writes a kernel for each form. `check CODE_OBJECT` runs them against the models."""
+
+import sys
+from pathlib import Path
+
+import hip
+import mma
+import moves
+import ptx
+import wmma
+
+CASES = [*mma.cases(), *wmma.cases(), *moves.cases()]
+
+
+def write(path):
+    path.write_text(ptx.HEADER + "".join(case.text() for case in CASES))
+
+
+def check(path):
+    module, failures = hip.Module(path.read_bytes()), []
+    for case in CASES:
+        try:
+            case.check(module)
+        except AssertionError as error:
+            failures.append(f"{case.name}: {error}")
+    sys.exit("\n".join(failures) or 0)
+
+
+if __name__ == "__main__":
+    {"write": write, "check": check}[sys.argv[1]](Path(sys.argv[2]))
