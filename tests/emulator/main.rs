@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use test_support::{emulated_python, exit_with, fail, scratch, succeed};
+use test_support::{emulated_python, exit_with, fail, on_targets, scratch, succeed};
 
 fn native(target: &str) -> Command {
     emulated_python("tests/emulator/native.py", target)
@@ -34,25 +34,16 @@ fn matches_the_cpu(target: &str, level: &str) {
     succeed(native(target).args(["math", level]).env("CARMINE_EMULATOR_STRESS", stress));
 }
 
-macro_rules! for_targets {
-    ($test:ident $arguments:tt: $($target:ident)*) => {
-        $(for_targets!(@one $test $arguments $target);)*
-    };
-    (@one $test:ident ($($argument:expr)?) $target:ident) => {
-        #[test]
-        fn $target() {
-            super::$test(stringify!($target) $(, $argument)?);
-        }
-    };
+fn unoptimised(target: &str) {
+    matches_the_cpu(target, "-O0");
 }
 
-mod unoptimised {
-    for_targets!(matches_the_cpu("-O0"): gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
+fn optimised(target: &str) {
+    matches_the_cpu(target, "-O3");
 }
 
-mod optimised {
-    for_targets!(matches_the_cpu("-O3"): gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
-}
+on_targets!(unoptimised: gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
+on_targets!(optimised: gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
 
 /// Poison, waiting blocks, grid sync, malloc and printf.
 fn serves_kernels(target: &str) {
@@ -62,9 +53,7 @@ fn serves_kernels(target: &str) {
     assert_eq!(lines, ["block 0 says hello 1.50", "block 1 says hello 1.50"]);
 }
 
-mod services {
-    for_targets!(serves_kernels(): gfx1030 gfx1100 gfx1201 gfx90a gfx942);
-}
+on_targets!(serves_kernels: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
 
 fn names_each_fault(target: &str) {
     let mut command = scenario("faults", target);
@@ -96,9 +85,7 @@ fn names_each_fault(target: &str) {
     }
 }
 
-mod faults {
-    for_targets!(names_each_fault(): gfx1030 gfx1100 gfx942);
-}
+on_targets!(names_each_fault: gfx1030 gfx1100 gfx942);
 
 #[test]
 fn a_fault_with_no_handler_aborts() {

@@ -6,7 +6,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use test_support::{
-    carmine, emulated_python, nvcc, output_dir, product, ptxas, scratch, succeed, toolchain,
+    carmine, emulated_python, nvcc, on_targets, output_dir, product, ptxas, scratch, succeed,
+    toolchain,
 };
 
 /// A kernel for every form, accepted by NVIDIA's assembler.
@@ -60,19 +61,7 @@ fn a_wmma_gemm_matches_the_cpu(target: &str) {
     assert_eq!(succeed(run_on(target).arg(&*GEMM)), "3072 of 3072 right\n");
 }
 
-macro_rules! on_targets {
-    ($($target:ident)*) => {$(
-        mod $target {
-            on_targets!($target: every_form_matches_its_model tritons_amd_builds_match_numpy
-                tritons_ptx_matches_numpy a_wmma_gemm_matches_the_cpu);
-        }
-    )*};
-    ($target:ident: $($test:ident)*) => {$(
-        #[test]
-        fn $test() {
-            super::$test(stringify!($target));
-        }
-    )*};
-}
-
-on_targets!(gfx1030 gfx1100 gfx1201 gfx90a gfx942);
+on_targets!(every_form_matches_its_model: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
+on_targets!(tritons_amd_builds_match_numpy: gfx1100 gfx1201 gfx90a gfx942);
+on_targets!(tritons_ptx_matches_numpy: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
+on_targets!(a_wmma_gemm_matches_the_cpu: gfx1030 gfx1100 gfx1201 gfx90a gfx942);

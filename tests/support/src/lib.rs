@@ -133,3 +133,16 @@ pub fn exit_with(status: i32, command: &mut Command) -> Output {
 pub fn announce(line: &str) {
     io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
 }
+
+/// Makes a test of a function of a target's name, for each of these targets.
+#[macro_export]
+macro_rules! on_targets {
+    ($function:ident: $($target:ident)*) => {
+        mod $function {$(
+            #[test]
+            fn $target() {
+                super::$function(stringify!($target));
+            }
+        )*}
+    };
+}
