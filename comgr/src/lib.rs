@@ -185,7 +185,11 @@ impl Comgr {
     }
 
     fn options(&self, target: TargetId, prepare: Prepare) -> Vec<String> {
-        let mut options = vec!["-O3".into(), version_option(target)];
+        // What -O3 adds in the back end is mostly IR clean-up, which optimised PTX hardly needs: it
+        // took half as long again for 1% fewer instructions. Merging loads is the part that pays.
+        let mut options =
+            ["-O1", "-mllvm", "-amdgpu-load-store-vectorizer=1"].map(String::from).to_vec();
+        options.push(version_option(target));
         if target.generation() <= 10 && target.min_llvm <= PINNED_LLVM {
             // LLVM 19 takes the SDWA forms of `a - b` and `b - a` for one value, and drops one.
             options.extend(["-mllvm".into(), "-amdgpu-sdwa-peephole=0".into()]);

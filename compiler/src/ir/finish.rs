@@ -8,6 +8,8 @@ use inkwell::targets::{
 };
 use ptx_parser::{Diagnostic, DiagnosticKind};
 
+use targets::Family;
+
 use super::Ir;
 use crate::Goal;
 
@@ -22,7 +24,9 @@ const TO_VALUES: &str = "function(sroa<modify-cfg>,early-cse,adce,simplifycfg)";
 const INLINE: &str = "function(instcombine<no-verify-fixpoint>),\
     cgscc(inline,function-attrs,function(sroa<modify-cfg>,early-cse,instcombine<no-verify-fixpoint>,simplifycfg))";
 const CLEAN_UP: &str = "function(infer-address-spaces,sroa<modify-cfg>,instcombine<no-verify-fixpoint>,\
-    early-cse<memssa>,loop-mssa(licm),simplifycfg,infer-alignment),globaldce";
+    separate-const-offset-from-gep,early-cse<memssa>,loop-mssa(licm),simplifycfg,infer-alignment),globaldce";
+/// CDNA 2 and later do two f32 operations in one instruction.
+const PAIR_UP: &str = "function(slp-vectorizer)";
 /// Finds the launch inputs that a kernel can do without. It must see every function.
 const TRIM_INPUTS: &str = "amdgpu-attributor";
 
@@ -72,6 +76,7 @@ impl Ir<'_> {
             (TO_VALUES, true),
             (INLINE, has_callees),
             (CLEAN_UP, true),
+            (PAIR_UP, matches!(self.target.family, Family::Cdna2 | Family::Cdna3 | Family::Cdna4)),
             (TRIM_INPUTS, !self.needs_device_libraries()),
         ];
         let passes: Vec<_> =
