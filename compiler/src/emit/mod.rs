@@ -43,6 +43,7 @@ pub fn kernel<'a>(
     for (id, routine) in &kernel.callees {
         Emitter::function(&shared, routine, shared.functions[id])?;
     }
+    shared.check_fit()?;
     Ok(KernelFacts {
         resumable: kernel.resume_points.is_some(),
         undefined: shared.undefined.take().into_iter().collect(),

@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 use inkwell::values::FunctionValue;
-use ptx_parser::tree::{FunctionId, GlobalId, Variable};
+use ptx_parser::tree::{FunctionId, GlobalId, Problem, Variable};
 use ptx_parser::{FAULT_VARIABLE, Space, address_symbol};
 use rustc_hash::FxHashMap;
 
@@ -108,6 +108,35 @@ impl<'a, 'k> Shared<'a, 'k> {
                 ir.private_global(name, ir.val(contents), memory, *align)
             }
         })
+    }
+
+    /// Refuses a kernel whose variables the target has no room for.
+    pub fn check_fit(&self) -> Result<(), Problem> {
+        let (target, entry) = (self.ir.target, &self.kernel.entry);
+        let used = self
+            .kernel
+            .variables
+            .iter()
+            .zip(&self.variables)
+            .filter(|(it, used)| it.space == Space::Shared && used.get().is_some());
+        let shared: u64 = used.map(|(it, _)| it.size).sum();
+        let local =
+            entry.variables.iter().filter(|it| it.space == Space::Local).map(|it| it.size).sum();
+        // A wave's scratch memory is at most 8 MiB before gfx12, less one allocation unit.
+        let scratch = if target.generation() >= 12 { (64 << 20) - 256 } else { (8 << 20) - 1024 }
+            / u64::from(target.wave_size());
+        for (space, needed, available) in
+            [(".shared", shared, u64::from(target.lds_bytes)), (".local", local, scratch)]
+        {
+            if needed > available {
+                let message = format!(
+                    "the kernel needs {needed} bytes of `{space}` memory, and {} has {available}",
+                    target.name
+                );
+                return Err(Problem::unsupported(entry.span, message));
+            }
+        }
+        Ok(())
     }
 
     /// Ends the launch with a CUDA error code.

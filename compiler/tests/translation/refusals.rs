@@ -13,6 +13,11 @@ fn refusals_name_their_cause() {
             "this writes a kernel's parameter or a constant, which are read-only",
         ),
         ("", "cp.async.ca.shared.global [tile], [a], 5;", "`cp.async` copies 4, 8 or 16 bytes"),
+        (
+            "",
+            ".shared .b8 huge[65537]; st.shared.u8 [huge], 0;",
+            "the kernel needs 65537 bytes of `.shared` memory, and gfx1100 has 65536",
+        ),
         ("", "vadd.u32.u32.u32 r0, r1.b10, r2;", "`vadd` does not take these selectors or signs"),
         (
             "",

@@ -112,9 +112,19 @@ impl<'a> Rows<'a> {
         pointer.load(pointer.ir.vector(pointer.ir.int(32), count), 4 * count as u32).elements()
     }
 
+    /// Two lanes that want neighbouring rows of the tile need the same two words of memory. Each
+    /// loads one, and they trade halves.
     pub fn load_transposed(&self, wanted: impl Fn(u32) -> Wanted) -> Val<'a> {
         let ir = self.bases[0].ir;
-        ir.pack(&self.crossed(&wanted).map(|pointer| pointer.load(ir.int(16), 2))).as_int()
+        let partner =
+            [1, 2].into_iter().find(|flip| wanted(*flip).row == wanted(0).row ^ 1).unwrap_or(4);
+        let own = self
+            .pointer(&wanted, |it| (2 * it.word + it.row % 2, it.row / 2 * 4))
+            .load(ir.int(32), 4);
+        let selector =
+            ir.at_entry(|| (ir.wave_lane() & partner).eq(0).select(ir.u32(0x05040100), 0x03020706));
+        // From gfx11 on, the first operand can come from another lane for free.
+        ir.permute_bytes(ir.swizzle(own, 31, 0, partner), own, selector)
     }
 }
 

@@ -159,14 +159,9 @@ impl Unit {
                 rows.load_transposed(|lane| wanted(lane, register + lane / 16 * words / 2))
             })
             .collect();
-        let is_lower = halves[0].ir.wave_lane().ult(16);
-        let pairs: Vec<_> =
-            halves.into_iter().map(|own| [own, own.ir.swizzle(own, 31, 0, 16)]).collect();
-        [0, 1]
+        [0, 16]
             .into_iter()
-            .flat_map(|half| {
-                pairs.iter().map(move |pair| is_lower.select(pair[half], pair[1 - half]))
-            })
+            .flat_map(|half| halves.iter().map(move |word| word.ir.swizzle(*word, 15, half, 0)))
             .collect()
     }
 

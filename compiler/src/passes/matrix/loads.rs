@@ -55,7 +55,7 @@ struct Tracer<'r> {
     routine: &'r Routine,
     graph: Graph,
     convergence: &'r Convergence,
-    /// The block of each register that is written once.
+    /// The block of each register that is computed once.
     home: Vec<Option<BlockId>>,
     plan: Plan,
     budget: usize,
@@ -262,7 +262,21 @@ impl Tracer<'_> {
 pub fn load_into_unit(routine: &mut Routine, target: TargetId, convergence: &Convergence) {
     let (definitions, mut home) = (routine.sole_definitions(), vec![None; routine.registers.len()]);
     for (id, block) in routine.blocks.iter().enumerate() {
-        for instruction in &block.instructions {
+        // A copy has no code of its own: its value was made wherever its source was.
+        let computes = |it: &&Instruction| {
+            matches!(
+                it.opcode,
+                Opcode::Add
+                    | Opcode::Sub
+                    | Opcode::Mul
+                    | Opcode::Mad
+                    | Opcode::And
+                    | Opcode::Or
+                    | Opcode::Xor
+                    | Opcode::Shl
+            )
+        };
+        for instruction in block.instructions.iter().filter(computes) {
             instruction.each_written(|register| {
                 home[register.index()] = definitions[register.index()].map(|_| id)
             });
