@@ -5,6 +5,7 @@ mod scheduler;
 mod stats;
 mod workgroup;
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 pub use descriptor::Descriptor;
@@ -61,7 +62,14 @@ pub fn run(dispatch: &Dispatch) -> Result<(), Box<Fault>> {
     let launch = Launch::new(dispatch, kernel.clone()).map_err(|problem| {
         Fault::new(Kind::Instruction, format!("kernel `{}` cannot start: {problem}", kernel.name))
     })?;
-    let tally = scheduler::run(&launch)?;
+    // Were the queue's thread to die, the program would wait for ever.
+    let tally =
+        panic::catch_unwind(AssertUnwindSafe(|| scheduler::run(&launch))).map_err(|_| {
+            Fault::new(
+                Kind::Instruction,
+                format!("internal error while running kernel `{}`", kernel.name),
+            )
+        })??;
     if let Some(file) = &dispatch.settings.stats {
         stats::append(file, &launch, &tally);
     }

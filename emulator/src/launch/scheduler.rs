@@ -14,7 +14,7 @@ use super::Launch;
 use super::workgroup::{Turn, Workgroup};
 use crate::fault::{Fault, Kind};
 use crate::isa::{Context, Counts, GlobalBarrier};
-use crate::{lock, signal};
+use crate::lock;
 
 /// A shorter launch is not worth starting threads for.
 const SOLO_TIME: Duration = Duration::from_micros(300);
@@ -26,14 +26,22 @@ const TURNS_PER_ADMISSION: usize = 64;
 /// HIP's kernel for a stream that waits on a value, which may rightly take any time.
 const STREAM_WAIT: &str = "__amd_rocclr_streamOpsWait";
 
-/// When any workgroup of any launch last did something new.
-static LAST_PROGRESS: AtomicU64 = AtomicU64::new(0);
+/// Counts the turns, of any workgroup of any launch, in which something new happened.
+static PROGRESS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
 pub struct Tally {
     pub counts: Counts,
     pub waves: u64,
     pub elapsed: Duration,
+}
+
+/// How long a thread has slept since [`PROGRESS`] last changed. The clock would also count time
+/// for which the whole process was stopped.
+#[derive(Default)]
+struct Stillness {
+    progress: u64,
+    slept: Duration,
 }
 
 struct Scheduler<'a> {
@@ -121,6 +129,7 @@ impl Scheduler<'_> {
     ) -> Result<u64, Box<Fault>> {
         let (mut resident, mut spare) = (Vec::<Workgroup>::new(), Vec::<Workgroup>::new());
         let (mut waves, mut long_turns, mut admit) = (0, 0, true);
+        let mut stillness = Stillness::default();
         while !self.failed.load(Relaxed) {
             let admitted = if admit || resident.is_empty() { self.take() } else { None };
             if let Some(index) = admitted {
@@ -144,7 +153,7 @@ impl Scheduler<'_> {
                 waiting &= matches!(turn, Turn::Slept | Turn::Stuck);
                 stuck &= turn == Turn::Stuck;
                 if turn != Turn::Stuck {
-                    LAST_PROGRESS.store(signal::now(), Relaxed);
+                    PROGRESS.fetch_add(1, Relaxed);
                 }
                 if turn == Turn::Ended {
                     spare.push(resident.remove(at));
@@ -163,18 +172,20 @@ impl Scheduler<'_> {
                 long_turns = 0;
             }
             if stuck && all_ran && admitted.is_none() {
-                self.idle(&resident[0])?;
+                self.idle(&resident[0], &mut stillness)?;
             }
         }
         Ok(waves)
     }
 
     /// Sleeps, since only another thread or the host can free this thread's workgroups.
-    fn idle(&self, stuck: &Workgroup) -> Result<(), Box<Fault>> {
-        let last = LAST_PROGRESS.load(Relaxed);
-        let still = Duration::from_nanos(signal::now().saturating_sub(last));
+    fn idle(&self, stuck: &Workgroup, stillness: &mut Stillness) -> Result<(), Box<Fault>> {
+        let progress = PROGRESS.load(Relaxed);
+        if progress != stillness.progress {
+            *stillness = Stillness { progress, slept: Duration::ZERO };
+        }
         let patience = self.launch.dispatch.settings.patience;
-        if still > patience && self.launch.kernel.name != STREAM_WAIT {
+        if stillness.slept > patience && self.launch.kernel.name != STREAM_WAIT {
             let message = format!(
                 "every wave has been waiting for {} s with nothing changing; if the host will \
                  free them, raise CARMINE_EMULATOR_PATIENCE",
@@ -182,7 +193,9 @@ impl Scheduler<'_> {
             );
             return Err(stuck.locate_waiting(self.launch, Fault::new(Kind::Hang, message)));
         }
-        std::thread::sleep((still / 4).clamp(Duration::from_micros(50), Duration::from_millis(20)));
+        let nap = (stillness.slept / 4).clamp(Duration::from_micros(50), Duration::from_millis(20));
+        std::thread::sleep(nap);
+        stillness.slept += nap;
         Ok(())
     }
 }

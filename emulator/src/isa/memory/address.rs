@@ -153,15 +153,28 @@ impl Address {
         access: Access,
         places: &mut Places,
     ) -> Result<(), Box<Fault>> {
+        // The memory's host address, the bytes from one lane's part to the next, and the limit.
+        let window = match self.space {
+            Space::Lds => {
+                Some((context.lds.as_mut_ptr(), 0, access.limit(context.lds_bytes.into())))
+            }
+            Space::Scratch => {
+                let stride = u64::from(wave.scratch_stride);
+                Some((
+                    wave.scratch.as_mut_ptr(),
+                    stride,
+                    (stride + 1).saturating_sub(access.bytes.into()),
+                ))
+            }
+            _ => None,
+        };
         let (uniform, low) = (self.uniform(wave), self.low_words(wave, half));
-        if let Space::Lds = self.space {
-            let (start, limit) =
-                (context.lds.as_mut_ptr() as u64, access.limit(context.lds_bytes.into()));
-            let mut highest = 0;
+        if let Some((start, stride, limit)) = window {
+            let (start, mut highest) = (start as u64 + (half * WIDTH) as u64 * stride, 0);
             for lane in 0..WIDTH {
                 let offset = low[lane].wrapping_add(uniform as u32);
                 highest = highest.max(if places.active & 1 << lane == 0 { 0 } else { offset });
-                places.addresses[lane] = start + u64::from(offset);
+                places.addresses[lane] = start + lane as u64 * stride + u64::from(offset);
             }
             if u64::from(highest) < limit {
                 return Ok(());
@@ -251,6 +264,7 @@ impl Buffer {
             return Ok(Some((Space::Scratch, common.wrapping_add(offset).into())));
         }
         let end = u64::from(offset) + u64::from(access.bytes);
+        // RDNA's resource chooses how the range is checked. CDNA goes by whether it has a stride.
         let limit = match (self.generation, flags >> 28 & 3) {
             (10.., 1 | 2) => {
                 if records == 0 {
@@ -259,8 +273,7 @@ impl Buffer {
                     u64::MAX
                 }
             }
-            (9, _) | (_, 3) if base >> 48 & 0x3fff == 0 => records,
-            // With its sign bit of swizzling clear, a raw access ignores the stride on RDNA.
+            (9, _) if base >> 48 & 0x3fff == 0 => records,
             (10.., 3) => records,
             _ => return Err(Fault::new(Kind::Instruction, "structured buffers are not emulated")),
         };
