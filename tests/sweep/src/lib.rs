@@ -9,6 +9,7 @@ mod inputs;
 pub mod model;
 pub mod random;
 mod run;
+pub mod waiting;
 mod want;
 
 pub use run::sweep;
