@@ -1,8 +1,10 @@
 //! One kernel at a time, through the cache: what the runtime loads and `precompile` prepares.
 
 use std::num::NonZeroUsize;
+use std::sync::OnceLock;
 use std::time::Instant;
 
+use comgr::{Clang, PINNED_LLVM};
 use ptx_parser::Program;
 use targets::TargetId;
 
@@ -22,6 +24,8 @@ pub struct Jit {
     pool: Pool,
     cache: Option<Cache>,
     compiler: blake3::Hash,
+    /// The version of the installed clang, asked for only if a target needs it.
+    clang: OnceLock<String>,
 }
 
 impl Jit {
@@ -29,7 +33,7 @@ impl Jit {
     pub fn new(jobs: Option<NonZeroUsize>) -> Result<Self, Error> {
         let pool = Pool::new(jobs)?;
         let compiler = version::fingerprint(pool.program())?;
-        Ok(Self { pool, cache: Cache::from_settings()?, compiler })
+        Ok(Self { pool, cache: Cache::from_settings()?, compiler, clang: OnceLock::new() })
     }
 
     /// The pool, for work that is not cached.
@@ -45,7 +49,12 @@ impl Jit {
     /// The code of `name` for `target`. A cache hit starts no worker and parses no instruction.
     pub fn kernel(&self, program: &Program, name: &str, target: TargetId) -> Result<Kernel, Error> {
         let unit = program.unit(&[name])?;
-        let target_name = target.to_string();
+        let mut target_name = target.to_string();
+        if target.min_llvm > PINNED_LLVM {
+            let version =
+                || Clang::for_target(target).map(|clang| clang.version).unwrap_or_default();
+            target_name += self.clang.get_or_init(version);
+        }
         let settings = [&self.compiler.as_bytes()[..], target_name.as_bytes(), name.as_bytes()];
         let key = Key::of(settings.into_iter().chain(unit.content()));
         if let Some(code) = self.cache().and_then(|cache| cache.get(key)) {

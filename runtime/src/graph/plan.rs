@@ -16,6 +16,7 @@ use crate::operation::Operation;
 use crate::stream::{Queue, Stream};
 use crate::{hip, unsupported};
 
+const CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH: u64 = 1;
 const CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD: u64 = 2;
 const CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH: u64 = 4;
 const CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY: u64 = 8;
@@ -192,6 +193,8 @@ exports!(
     ) -> Result {
         Error::INVALID_VALUE.when(flags >= 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY)?;
         if flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH != 0 {
+            Error::INVALID_VALUE
+                .when(flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH != 0)?;
             return Err(unsupported("a graph that kernels launch"));
         }
         let (plan, flags) =

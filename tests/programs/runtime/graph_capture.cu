@@ -33,6 +33,9 @@ int main() {
     cudaGraph_t graph = capture(main, side, sums, 10);
     OK(cudaGraphGetNodes(graph, nullptr, &nodes));
     TRUE(nodes == 6 && sums[0] == 0);
+    EQUAL(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagAutoFreeOnLaunch | cudaGraphInstantiateFlagDeviceLaunch),
+          cudaErrorInvalidValue);
+    cudaGetLastError();
     OK(cudaGraphInstantiate(&executable, graph));
     OK(cudaGraphDestroy(graph));
     OK(cudaGraphLaunch(executable, main) | cudaGraphLaunch(executable, side));
