@@ -5,7 +5,7 @@ use cuda_abi::{Address, In, exports};
 use crate::handle::Handle;
 use crate::kernels::Batch::{Listed, Strided};
 use crate::kernels::Type::{Bf16, F16, F32, F64, S8, S32};
-use crate::kernels::{Kernel, Matrix, Type, Types};
+use crate::kernels::{Kernel, Matrix, Type, Types, for_each_type};
 use crate::status::{Result, Status};
 
 const GEMM: Kernel = Kernel { name: "gemm", template: include_str!("gemm.ptx"), block: [16, 16] };
@@ -72,352 +72,93 @@ fn multiply(
     GEMM.launch(&state, types, tiles(m) * tiles(n), count, &views, &words.concat())
 }
 
+for_each_type! {
+    #[each(element: cublasSgemm_v2 = F32, cublasDgemm_v2 = F64, cublasHgemm = F16)]
+    fn plain(
+        handle: Handle, op_a: u32, op_b: u32, m: i32, n: i32, k: i32,
+        alpha: In<u8>, a: Address, lda: i32,
+        b: Address, ldb: i32,
+        beta: In<u8>, c: Address, ldc: i32,
+    ) {
+        let types = Types::all(element);
+        let matrices = [(a, lda), (b, ldb), (c, ldc)].map(|(at, ld)| Matrix(at, ld, Strided(0)));
+        multiply(handle, types, [op_a, op_b], [m, n, k, 1], [alpha, beta], matrices)
+    }
+
+    #[each(element: cublasSgemmBatched = F32, cublasDgemmBatched = F64, cublasHgemmBatched = F16)]
+    fn batched(
+        handle: Handle, op_a: u32, op_b: u32, m: i32, n: i32, k: i32,
+        alpha: In<u8>, a: Address, lda: i32,
+        b: Address, ldb: i32,
+        beta: In<u8>, c: Address, ldc: i32,
+        count: i32,
+    ) {
+        let types = Types::all(element);
+        let matrices = [(a, lda), (b, ldb), (c, ldc)].map(|(at, ld)| Matrix(at, ld, Listed));
+        multiply(handle, types, [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
+    }
+
+    #[each(element: cublasSgemmStridedBatched = F32, cublasDgemmStridedBatched = F64, cublasHgemmStridedBatched = F16)]
+    fn strided(
+        handle: Handle, op_a: u32, op_b: u32, m: i32, n: i32, k: i32,
+        alpha: In<u8>, a: Address, lda: i32, stride_a: i64,
+        b: Address, ldb: i32, stride_b: i64,
+        beta: In<u8>, c: Address, ldc: i32, stride_c: i64,
+        count: i32,
+    ) {
+        let types = Types::all(element);
+        let matrices = [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)]
+            .map(|(at, ld, stride)| Matrix(at, ld, Strided(stride)));
+        multiply(handle, types, [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
+    }
+}
+
 // An algorithm is a matter of speed, and we have one.
-exports!(
-    fn cublasSgemm_v2(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-    ) -> Result {
-        let matrices =
-            [Matrix(a, lda, Strided(0)), Matrix(b, ldb, Strided(0)), Matrix(c, ldc, Strided(0))];
-        multiply(handle, Types::all(F32), [op_a, op_b], [m, n, k, 1], [alpha, beta], matrices)
-    }
-
-    fn cublasSgemmBatched(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-        count: i32,
-    ) -> Result {
-        let matrices = [Matrix(a, lda, Listed), Matrix(b, ldb, Listed), Matrix(c, ldc, Listed)];
-        multiply(handle, Types::all(F32), [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
-    }
-
-    fn cublasSgemmStridedBatched(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        stride_a: i64,
-        b: Address,
-        ldb: i32,
-        stride_b: i64,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-        stride_c: i64,
-        count: i32,
-    ) -> Result {
-        let matrices = [
-            Matrix(a, lda, Strided(stride_a)),
-            Matrix(b, ldb, Strided(stride_b)),
-            Matrix(c, ldc, Strided(stride_c)),
-        ];
-        multiply(handle, Types::all(F32), [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
-    }
-
-    fn cublasDgemm_v2(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-    ) -> Result {
-        let matrices =
-            [Matrix(a, lda, Strided(0)), Matrix(b, ldb, Strided(0)), Matrix(c, ldc, Strided(0))];
-        multiply(handle, Types::all(F64), [op_a, op_b], [m, n, k, 1], [alpha, beta], matrices)
-    }
-
-    fn cublasDgemmBatched(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-        count: i32,
-    ) -> Result {
-        let matrices = [Matrix(a, lda, Listed), Matrix(b, ldb, Listed), Matrix(c, ldc, Listed)];
-        multiply(handle, Types::all(F64), [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
-    }
-
-    fn cublasDgemmStridedBatched(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        stride_a: i64,
-        b: Address,
-        ldb: i32,
-        stride_b: i64,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-        stride_c: i64,
-        count: i32,
-    ) -> Result {
-        let matrices = [
-            Matrix(a, lda, Strided(stride_a)),
-            Matrix(b, ldb, Strided(stride_b)),
-            Matrix(c, ldc, Strided(stride_c)),
-        ];
-        multiply(handle, Types::all(F64), [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
-    }
-
-    fn cublasHgemm(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-    ) -> Result {
-        let matrices =
-            [Matrix(a, lda, Strided(0)), Matrix(b, ldb, Strided(0)), Matrix(c, ldc, Strided(0))];
-        multiply(handle, Types::all(F16), [op_a, op_b], [m, n, k, 1], [alpha, beta], matrices)
-    }
-
-    fn cublasHgemmBatched(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-        count: i32,
-    ) -> Result {
-        let matrices = [Matrix(a, lda, Listed), Matrix(b, ldb, Listed), Matrix(c, ldc, Listed)];
-        multiply(handle, Types::all(F16), [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
-    }
-
-    fn cublasHgemmStridedBatched(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        stride_a: i64,
-        b: Address,
-        ldb: i32,
-        stride_b: i64,
-        beta: In<u8>,
-        c: Address,
-        ldc: i32,
-        stride_c: i64,
-        count: i32,
-    ) -> Result {
-        let matrices = [
-            Matrix(a, lda, Strided(stride_a)),
-            Matrix(b, ldb, Strided(stride_b)),
-            Matrix(c, ldc, Strided(stride_c)),
-        ];
-        multiply(handle, Types::all(F16), [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
-    }
-
+exports! {
     fn cublasGemmEx(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        a_type: u32,
-        lda: i32,
-        b: Address,
-        b_type: u32,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        c_type: u32,
-        ldc: i32,
-        compute: u32,
-        _algorithm: i32,
+        handle: Handle, op_a: u32, op_b: u32, m: i32, n: i32, k: i32,
+        alpha: In<u8>, a: Address, a_type: u32, lda: i32,
+        b: Address, b_type: u32, ldb: i32,
+        beta: In<u8>, c: Address, c_type: u32, ldc: i32,
+        compute: u32, _algorithm: i32,
     ) -> Result {
-        let matrices =
-            [Matrix(a, lda, Strided(0)), Matrix(b, ldb, Strided(0)), Matrix(c, ldc, Strided(0))];
-        multiply(
-            handle,
-            mixed([a_type, b_type, c_type], compute)?,
-            [op_a, op_b],
-            [m, n, k, 1],
-            [alpha, beta],
-            matrices,
-        )
+        let types = mixed([a_type, b_type, c_type], compute)?;
+        let matrices = [(a, lda), (b, ldb), (c, ldc)].map(|(at, ld)| Matrix(at, ld, Strided(0)));
+        multiply(handle, types, [op_a, op_b], [m, n, k, 1], [alpha, beta], matrices)
     }
 
     fn cublasGemmBatchedEx(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        a_type: u32,
-        lda: i32,
-        b: Address,
-        b_type: u32,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        c_type: u32,
-        ldc: i32,
-        count: i32,
-        compute: u32,
-        _algorithm: i32,
+        handle: Handle, op_a: u32, op_b: u32, m: i32, n: i32, k: i32,
+        alpha: In<u8>, a: Address, a_type: u32, lda: i32,
+        b: Address, b_type: u32, ldb: i32,
+        beta: In<u8>, c: Address, c_type: u32, ldc: i32,
+        count: i32, compute: u32, _algorithm: i32,
     ) -> Result {
-        let matrices = [Matrix(a, lda, Listed), Matrix(b, ldb, Listed), Matrix(c, ldc, Listed)];
-        multiply(
-            handle,
-            mixed([a_type, b_type, c_type], compute)?,
-            [op_a, op_b],
-            [m, n, k, count],
-            [alpha, beta],
-            matrices,
-        )
+        let types = mixed([a_type, b_type, c_type], compute)?;
+        let matrices = [(a, lda), (b, ldb), (c, ldc)].map(|(at, ld)| Matrix(at, ld, Listed));
+        multiply(handle, types, [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
     }
 
     fn cublasGemmStridedBatchedEx(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        a_type: u32,
-        lda: i32,
-        stride_a: i64,
-        b: Address,
-        b_type: u32,
-        ldb: i32,
-        stride_b: i64,
-        beta: In<u8>,
-        c: Address,
-        c_type: u32,
-        ldc: i32,
-        stride_c: i64,
-        count: i32,
-        compute: u32,
-        _algorithm: i32,
+        handle: Handle, op_a: u32, op_b: u32, m: i32, n: i32, k: i32,
+        alpha: In<u8>, a: Address, a_type: u32, lda: i32, stride_a: i64,
+        b: Address, b_type: u32, ldb: i32, stride_b: i64,
+        beta: In<u8>, c: Address, c_type: u32, ldc: i32, stride_c: i64,
+        count: i32, compute: u32, _algorithm: i32,
     ) -> Result {
-        let matrices = [
-            Matrix(a, lda, Strided(stride_a)),
-            Matrix(b, ldb, Strided(stride_b)),
-            Matrix(c, ldc, Strided(stride_c)),
-        ];
-        multiply(
-            handle,
-            mixed([a_type, b_type, c_type], compute)?,
-            [op_a, op_b],
-            [m, n, k, count],
-            [alpha, beta],
-            matrices,
-        )
+        let types = mixed([a_type, b_type, c_type], compute)?;
+        let matrices = [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)]
+            .map(|(at, ld, stride)| Matrix(at, ld, Strided(stride)));
+        multiply(handle, types, [op_a, op_b], [m, n, k, count], [alpha, beta], matrices)
     }
 
     fn cublasSgemmEx(
-        handle: Handle,
-        op_a: u32,
-        op_b: u32,
-        m: i32,
-        n: i32,
-        k: i32,
-        alpha: In<u8>,
-        a: Address,
-        a_type: u32,
-        lda: i32,
-        b: Address,
-        b_type: u32,
-        ldb: i32,
-        beta: In<u8>,
-        c: Address,
-        c_type: u32,
-        ldc: i32,
+        handle: Handle, op_a: u32, op_b: u32, m: i32, n: i32, k: i32,
+        alpha: In<u8>, a: Address, a_type: u32, lda: i32,
+        b: Address, b_type: u32, ldb: i32,
+        beta: In<u8>, c: Address, c_type: u32, ldc: i32,
     ) -> Result {
-        let matrices =
-            [Matrix(a, lda, Strided(0)), Matrix(b, ldb, Strided(0)), Matrix(c, ldc, Strided(0))];
-        multiply(
-            handle,
-            mixed([a_type, b_type, c_type], CUBLAS_COMPUTE_32F)?,
-            [op_a, op_b],
-            [m, n, k, 1],
-            [alpha, beta],
-            matrices,
-        )
+        cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb,
+            beta, c, c_type, ldc, CUBLAS_COMPUTE_32F, 0)
     }
-);
+}

@@ -16,6 +16,19 @@ const CUBLAS_OP_N: u32 = 0;
 const CUBLAS_OP_C: u32 = 2;
 const MAX_GRID: usize = 65535;
 
+/// Exports one body under several names, each with its own element type.
+macro_rules! for_each_type {
+    ($(#[each($element:ident: $($name:ident = $type:ident),*)] fn $family:ident $parameters:tt $body:block)*) => {
+        cuda_abi::exports!($($(
+            fn $name $parameters -> Result {
+                let $element = Type::$type;
+                $body
+            }
+        )*)*);
+    };
+}
+pub(crate) use for_each_type;
+
 /// An element type, with its `cudaDataType` number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Type {

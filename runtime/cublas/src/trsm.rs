@@ -1,11 +1,11 @@
 //! Triangular solves. Transposing and reversing the views makes every case one of `T X = alpha B`
 //! with a lower triangular `T`.
 
-use cuda_abi::{Address, In, exports};
+use cuda_abi::{Address, In};
 
 use crate::handle::Handle;
 use crate::kernels::Batch::{Listed, Strided};
-use crate::kernels::{Kernel, Matrix, Type, Types};
+use crate::kernels::{Kernel, Matrix, Type, Types, for_each_type};
 use crate::status::{Result, require};
 
 const TRSM: Kernel = Kernel { name: "trsm", template: include_str!("trsm.ptx"), block: [64, 1] };
@@ -44,78 +44,22 @@ fn solve(
     TRSM.launch(&state, types, blocks, count, &[t, b], &words.concat())
 }
 
-exports!(
-    fn cublasStrsm_v2(
-        handle: Handle,
-        side: u32,
-        fill: u32,
-        operation: u32,
-        diagonal: u32,
-        m: i32,
-        n: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-    ) -> Result {
+for_each_type! {
+    #[each(element: cublasStrsm_v2 = F32, cublasDtrsm_v2 = F64)]
+    fn plain(
+        handle: Handle, side: u32, fill: u32, operation: u32, diagonal: u32, m: i32, n: i32,
+        alpha: In<u8>, a: Address, lda: i32, b: Address, ldb: i32,
+    ) {
         let (a, b) = (Matrix(a, lda, Strided(0)), Matrix(b, ldb, Strided(0)));
-        solve(handle, Type::F32, [side, fill, operation, diagonal], [m, n, 1], alpha, a, b)
+        solve(handle, element, [side, fill, operation, diagonal], [m, n, 1], alpha, a, b)
     }
 
-    fn cublasStrsmBatched(
-        handle: Handle,
-        side: u32,
-        fill: u32,
-        operation: u32,
-        diagonal: u32,
-        m: i32,
-        n: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        count: i32,
-    ) -> Result {
+    #[each(element: cublasStrsmBatched = F32, cublasDtrsmBatched = F64)]
+    fn batched(
+        handle: Handle, side: u32, fill: u32, operation: u32, diagonal: u32, m: i32, n: i32,
+        alpha: In<u8>, a: Address, lda: i32, b: Address, ldb: i32, count: i32,
+    ) {
         let (a, b) = (Matrix(a, lda, Listed), Matrix(b, ldb, Listed));
-        solve(handle, Type::F32, [side, fill, operation, diagonal], [m, n, count], alpha, a, b)
+        solve(handle, element, [side, fill, operation, diagonal], [m, n, count], alpha, a, b)
     }
-
-    fn cublasDtrsm_v2(
-        handle: Handle,
-        side: u32,
-        fill: u32,
-        operation: u32,
-        diagonal: u32,
-        m: i32,
-        n: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-    ) -> Result {
-        let (a, b) = (Matrix(a, lda, Strided(0)), Matrix(b, ldb, Strided(0)));
-        solve(handle, Type::F64, [side, fill, operation, diagonal], [m, n, 1], alpha, a, b)
-    }
-
-    fn cublasDtrsmBatched(
-        handle: Handle,
-        side: u32,
-        fill: u32,
-        operation: u32,
-        diagonal: u32,
-        m: i32,
-        n: i32,
-        alpha: In<u8>,
-        a: Address,
-        lda: i32,
-        b: Address,
-        ldb: i32,
-        count: i32,
-    ) -> Result {
-        let (a, b) = (Matrix(a, lda, Listed), Matrix(b, ldb, Listed));
-        solve(handle, Type::F64, [side, fill, operation, diagonal], [m, n, count], alpha, a, b)
-    }
-);
+}

@@ -167,6 +167,9 @@ fn assertions(source: &str, prefixes: &[&str], cuda13: bool, header: &str) -> St
         let shown = if name.is_empty() { list } else { list.split(';').next().unwrap() };
         let mut names = vec![(name, shown), (target, list)];
         names.extend(
+            captures(r"(\w+) = F\d\d", attributes).into_iter().map(|[typed]| (typed, list)),
+        );
+        names.extend(
             captures(r"also\(([^)]*)\)", attributes)
                 .iter()
                 .flat_map(|[all]| all.split(", "))
