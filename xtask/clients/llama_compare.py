@@ -41,6 +41,14 @@ class Server:
             time.sleep(0.05)
         sys.exit(f"llama-server ended:\n{self.address.with_suffix('.log').read_text()[-3000:]}")
 
+    def cpu_seconds(self) -> float:
+        """Of the server, which holds the emulator, and of its compile workers."""
+        own = Path(f"/proc/{self.process.pid}")
+        workers = [pid for file in own.glob("task/*/children") for pid in file.read_text().split()]
+        stats = [(own.with_name(pid) / "stat").read_text() for pid in [own.name, *workers]]
+        ticks = sum(int(field) for stat in stats for field in stat.rsplit(")")[-1].split()[11:15])
+        return ticks / os.sysconf("SC_CLK_TCK")
+
     def greedy(self, prompt: list[int], count: int) -> list[dict[str, Any]]:
         options = {"temperature": 0, "n_probs": 10, "ignore_eos": True}
         reply = self.post("/completion", prompt=prompt, n_predict=count, **options)
@@ -113,7 +121,7 @@ def main() -> None:
             start = time.monotonic()
             with serve(args, folder, run) as gpu:
                 gpu.greedy(prompt, 2)
-                seconds = time.monotonic() - start
+                took = f"{time.monotonic() - start:.1f} s, {gpu.cpu_seconds():.1f} s of CPU"
                 if run == "cold":
                     compare(gpu, prompt, expected)
             log = (folder / f"{run}.log").read_text()
@@ -122,7 +130,7 @@ def main() -> None:
             launches = (folder / f"{run}.launches").read_text().splitlines()
             unused = compiled - {json.loads(line)["kernel"] for line in launches}
             print(
-                f"{run} cache: second token after {seconds:.1f} s; {len(compiled)} kernels compiled",
+                f"{run} cache: second token after {took}; {len(compiled)} kernels compiled",
                 flush=True,
             )
             assert not unused, f"compiled but never launched: {unused}"
