@@ -8,6 +8,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -118,17 +119,18 @@ def matrix() -> None:
 
 
 def emulator() -> None:
-    module, size, rates = native(), 512, []
+    module, size, wall, cpu = native(), 512, [], []
     matrices = np.random.default_rng(0).uniform(-1, 1, (3, size, size)).astype(np.float32)
     for _ in range(5):
+        start = time.process_time()
         module.run("gemm_tiled", (size // 16, size // 16), (16, 16), *matrices, size)
-        counts = last_launch("gemm_tiled")
-        rates.append(counts["instructions"] / counts["seconds"] / 1e6)
+        cpu.append(time.process_time() - start)
+        wall.append(last_launch("gemm_tiled")["seconds"])
     np.testing.assert_allclose(matrices[2], matrices[0] @ matrices[1], atol=1e-3)
-    threads = os.environ["CARMINE_EMULATOR_THREADS"]
-    print(
-        f"{TARGET}, threads {threads}: {max(rates):.1f} million wave-instructions a second, best of 5"
-    )
+    millions = last_launch("gemm_tiled")["instructions"] / 1e6
+    print(f"{TARGET}, threads {os.environ['CARMINE_EMULATOR_THREADS']}:", end=" ")
+    print(f"{millions / min(wall):.1f} million wave-instructions a second,", end=" ")
+    print(f"{millions / min(cpu):.1f} a CPU second (best of 5)")
 
 
 if __name__ == "__main__":

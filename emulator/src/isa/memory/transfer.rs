@@ -4,7 +4,10 @@
 //! that the GPU would keep whole, and nothing is assumed of what other threads do.
 
 use std::arch::asm;
-use std::arch::x86_64::__m128i;
+use std::arch::x86_64::{
+    __m128i, _mm256_i32gather_epi32, _mm256_loadu2_m128i, _mm256_unpackhi_epi32,
+    _mm256_unpackhi_epi64, _mm256_unpacklo_epi32, _mm256_unpacklo_epi64,
+};
 
 use super::address::{Access, Address, Places, Space, for_each_half};
 use crate::isa::wave::{Row, WIDTH, lanes_of};
@@ -144,6 +147,45 @@ pub unsafe fn read_small(address: u64, bytes: u32, signed: bool) -> u32 {
     }
 }
 
+/// Reads a unit for each of eight lanes, and gives each of its words for all the lanes.
+///
+/// # Safety
+/// Each offset from `base` must be readable for a `T`, and the host must have AVX2.
+#[inline(always)]
+unsafe fn read_eight<T: Unit<WORDS>, const WORDS: usize>(
+    base: *const u8,
+    offsets: &[u32; 8],
+) -> [[u32; 8]; WORDS] {
+    let at = |lane: usize| base.wrapping_add(offsets[lane] as usize);
+    let mut words = [[0; 8]; WORDS];
+    // SAFETY: the caller's promise.
+    unsafe {
+        if WORDS == 4 {
+            // Two 4x4 transpositions side by side, which the compiler does not find by itself.
+            let a = _mm256_loadu2_m128i(at(4).cast(), at(0).cast());
+            let b = _mm256_loadu2_m128i(at(5).cast(), at(1).cast());
+            let c = _mm256_loadu2_m128i(at(6).cast(), at(2).cast());
+            let d = _mm256_loadu2_m128i(at(7).cast(), at(3).cast());
+            let low = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+            let high = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+            for (words, (first, second)) in words.chunks_exact_mut(2).zip([low, high]) {
+                words[0] = bytemuck::cast(_mm256_unpacklo_epi64(first, second));
+                words[1] = bytemuck::cast(_mm256_unpackhi_epi64(first, second));
+            }
+        } else if size_of::<T>() >= 4 {
+            for (word, values) in words.iter_mut().enumerate() {
+                let start = base.wrapping_add(4 * word).cast();
+                *values =
+                    bytemuck::cast(_mm256_i32gather_epi32::<1>(start, bytemuck::cast(*offsets)));
+            }
+        } else {
+            words[0] =
+                std::array::from_fn(|lane| at(lane).cast::<T>().read_unaligned().to_words()[0]);
+        }
+    }
+    words
+}
+
 /// Calls a generic method with the unit for the transfer's shape.
 macro_rules! with_unit {
     ($transfer:ident.$method:ident) => {
@@ -200,19 +242,11 @@ impl Transfer {
                 for half in 0..wave.halves {
                     let offsets = address.lds_offsets(wave, half);
                     let (lds, rows) = (context.lds.as_ptr(), wave.rows_mut(register, WORDS, half));
-                    // Eight lanes at a time, which the compiler transposes in registers.
                     for (chunk, offsets) in offsets.as_chunks::<8>().0.iter().enumerate() {
-                        let mut values = [[0; WORDS]; 8];
-                        for (value, &offset) in values.iter_mut().zip(offsets) {
-                            // SAFETY: `fits_lds` holds.
-                            *value =
-                                unsafe { lds.add(offset as usize).cast::<T>().read_unaligned() }
-                                    .to_words();
-                        }
-                        for (word, row) in rows.iter_mut().enumerate() {
-                            for (lane, value) in values.iter().enumerate() {
-                                row[8 * chunk + lane] = value[word];
-                            }
+                        // SAFETY: `fits_lds` and `host_is_supported` hold.
+                        let words = unsafe { read_eight::<T, WORDS>(lds, offsets) };
+                        for (row, words) in rows.iter_mut().zip(words) {
+                            row.as_chunks_mut().0[chunk] = words;
                         }
                     }
                 }

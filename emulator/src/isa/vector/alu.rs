@@ -4,6 +4,7 @@
 //! All but the plainest case is kept out of line: inlined, its set-up made every instruction slow.
 
 use std::arch::x86_64::{_mm_castsi128_ps, _mm_loadu_si128, _mm_movemask_ps};
+use std::sync::Arc;
 
 use super::cross_lane::Dpp;
 use super::lanes::{Inputs, Lane, Operation, Outputs, Words};
@@ -355,6 +356,48 @@ impl Alu {
     /// The instruction that runs it on the active lanes. Its flags go to `flags`, and also to
     /// EXEC if `masks` is set.
     pub fn into_op(self, dpp: Option<Dpp>, flags: Option<u8>, masks: bool) -> Op {
+        let shortcut = self.plain_registers().filter(|_| flags.is_none());
+        let alu = Arc::new(self);
+        let general = alu.clone().general_op(dpp, flags, masks);
+        let Some((sources, to)) = shortcut else { return general };
+        let keeps = alu.sources.iter().fold(alu.keeps, |keeps, source| keeps | source.keeps);
+        wide_op(
+            #[inline(always)]
+            move |wave, context| {
+                if !wave.is_full() || keeps & !wave.mode.0 != 0 {
+                    return general(wave, context);
+                }
+                let outputs = &mut context.workspace.outputs[0];
+                for half in 0..wave.halves {
+                    let [a, b, c] = [
+                        [wave.row(sources[0], half); 2],
+                        [wave.row(sources[1], half); 2],
+                        [wave.row(sources[2], half); 2],
+                    ];
+                    (alu.operation.kernel)(
+                        &Inputs { operands: [a, b, c, c], mode: wave.mode },
+                        outputs,
+                    );
+                    *wave.row_mut(to, half) = outputs.words[0];
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Its sources and its destination, if they are all single, unmodified vector registers.
+    fn plain_registers(&self) -> Option<([u16; 3], u16)> {
+        let (Destination::Vgpr(to, false), None) = (self.destination, self.finish) else {
+            return None;
+        };
+        let mut registers = [to; 3];
+        for (index, source) in self.sources.iter().enumerate() {
+            *registers.get_mut(index)? = source.plain.filter(|_| !source.wide)?[0];
+        }
+        Some((registers, to))
+    }
+
+    fn general_op(self: Arc<Alu>, dpp: Option<Dpp>, flags: Option<u8>, masks: bool) -> Op {
         wide_op(
             #[inline(always)]
             move |wave, context| {
