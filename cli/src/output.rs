@@ -1,7 +1,7 @@
 //! Writes a result whole or not at all.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -33,6 +33,12 @@ pub fn destination(
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if path == "-" {
         let mut out = io::stdout().lock();
+        if out.is_terminal() && bytes.contains(&0) {
+            return Err(Usage(
+                "a code object is not for the terminal; name a file with `-o`".into(),
+            )
+            .into());
+        }
         return Ok(out.write_all(bytes).and_then(|()| out.flush())?);
     }
     replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
