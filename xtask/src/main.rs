@@ -7,6 +7,7 @@ mod clients;
 mod corpus;
 mod demo;
 mod dist;
+mod fuzz;
 mod process;
 mod record;
 mod sweep;
@@ -35,6 +36,8 @@ enum Task {
     Install(dist::InstallArgs),
     /// Sweep every instruction form against the model, and run random kernels.
     Sweep(sweep::Args),
+    /// Fuzz a reader of input.
+    Fuzz(fuzz::Args),
     /// Build a program that records the tests' outputs on an NVIDIA GPU.
     Record,
     /// Make real PTX from pinned packages, and compile it.
@@ -54,6 +57,7 @@ fn main() -> ExitCode {
         Task::Dist => dist::dist(),
         Task::Install(args) => dist::install(args),
         Task::Sweep(args) => sweep::run(args),
+        Task::Fuzz(args) => fuzz::run(args),
         Task::Record => record::run(),
         Task::Corpus(args) => corpus::run(args),
         Task::Bench(args) => bench::run(args),

@@ -117,7 +117,13 @@ fn python(name: &str, venv: &Venv) -> Result<PathBuf> {
         let mut python = Command::new(crate::build::product("debug")?.binary()?);
         python.args(["run", "--emulate", "gfx1100", "--"]).arg(venv.ensure()?.join("bin/python"));
         let cache = tempfile::tempdir()?;
-        process::run(python.arg(&script).arg(folder).env("TRITON_CACHE_DIR", cache.path()))
+        process::run(
+            python
+                .arg(&script)
+                .arg(folder)
+                .env("TRITON_CACHE_DIR", cache.path())
+                .env("TRITON_DEFAULT_FP_FUSION", "1"),
+        )
     })
 }
 
