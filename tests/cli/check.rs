@@ -72,6 +72,12 @@ fn a_program_is_told_what_would_stop_it() {
         &["needs functions that Carmine lacks: cuArrayDestroy\n"],
     );
 
+    build("app.cu -arch=sm_86 -cudart shared -o good");
+    assert_eq!(
+        report(&folder, 0, "good"),
+        "good: PTX found in 1 module\n1 of 1 kernels supported\n"
+    );
+
     // Files in a folder that have nothing to do with CUDA are passed over, but not when named.
     fs::copy("/bin/sh", folder.0.join("app/shell")).unwrap();
     folder.write("app/notes.txt", "not PTX");

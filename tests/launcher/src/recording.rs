@@ -41,3 +41,22 @@ impl Recording {
         Ok(rmp_serde::from_slice(rest)?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recording_reads_back_unless_its_format_is_newer() {
+        let reply = Reply { outputs: vec![vec![1, 2].into()], printed: "3\n".into() };
+        let replies = [("ran".into(), Ok(reply)), ("trapped".into(), Err("719".into()))].into();
+        let recording = Recording { gpu: "a GPU".into(), driver: "a driver".into(), replies };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        recording.save(file.path()).unwrap();
+        assert_eq!(Recording::load(file.path()).unwrap(), recording);
+        fs::write(&file, [2]).unwrap();
+        assert!(
+            Recording::load(file.path()).unwrap_err().to_string().ends_with("has format version 2")
+        );
+    }
+}
