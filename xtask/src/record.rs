@@ -6,10 +6,11 @@ use std::fs;
 use anyhow::Result;
 use test_support::{Part, cargo, output_dir};
 
-use crate::{process, test};
+use crate::{process, toolchain};
 
 pub fn run() -> Result<()> {
-    test::setup()?;
+    toolchain::ROCM.ensure()?;
+    toolchain::CUDA_12.ensure()?;
     let folder = output_dir().with_file_name("record");
     let requests = folder.join("requests");
     if requests.exists() {
