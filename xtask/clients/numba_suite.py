@@ -152,22 +152,18 @@ def run(tests: list[str], path: Path, jobs: int) -> None:
 
 
 def report(tests: list[str], outcomes: dict[str, tuple[str, str]]) -> bool:
-    lines = (HERE / "numba_needs_sass.txt").read_text().splitlines()
-    needs_sass = tuple(line for line in lines if not line.startswith("#"))
     counts: Counter[str] = Counter()
     causes = defaultdict(list)
     for test in tests:
         outcome, cause = outcomes[test]
-        if outcome == "failed" and test.endswith(needs_sass):
-            outcome, cause = "not counted", "needs a real cubin or SASS (not counted)"
         counts[outcome] += 1
-        if outcome in ("failed", "not counted"):
+        if outcome == "failed":
             causes[cause].append(test)
     for cause, failed in sorted(causes.items()):
         print(cause, *failed, sep="\n    ")
     share = counts["passed"] / (counts["passed"] + counts["failed"])
     print(f"of {len(tests)}:", ", ".join(f"{n} {outcome}" for outcome, n in counts.most_common()))
-    print(f"{share:.1%} of those that count pass")
+    print(f"{share:.1%} of those not skipped pass")
     return share >= REQUIRED_SHARE
 
 

@@ -16,7 +16,7 @@ fn some_of_numbas_tests_pass() {
     let outcomes = scratch("clients-numba").join("outcomes.jsonl");
     let files = ["cudadrv/test_streams.py", "cudapy/test_matmul.py"];
     let report = succeed(python("numba-tests", "numba_suite.py").arg(outcomes).args(files));
-    assert!(report.contains("100.0% of those that count pass"), "{report}");
+    assert!(report.contains("100.0% of those not skipped pass"), "{report}");
 }
 
 #[test]
