@@ -195,6 +195,10 @@ impl Comgr {
             options.extend(["-mllvm".into(), "-amdgpu-sdwa-peephole=0".into()]);
         }
         let mut front_end = |option: String| options.extend(["-Xclang".into(), option]);
+        // With this feature LLVM turns sums of products into dot products of bytes, and takes some
+        // 16-bit factors for bytes. Only the unsigned dot product instruction is lost with it.
+        front_end("-target-feature".into());
+        front_end("-dot7-insts".into());
         match prepare {
             Prepare::Nothing => front_end("-disable-llvm-passes".into()),
             Prepare::LinkDeviceLibraries => {

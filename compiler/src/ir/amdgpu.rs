@@ -164,6 +164,8 @@ impl<'a> Ir<'a> {
                     self.bool(true),
                 ],
             )
+            // LLVM 19 would sink it into a branch, where the lanes that it reads are switched off.
+            .pinned()
         } else if keep & !set == 31 && flip == 8 {
             dpp(0x128)
         } else {

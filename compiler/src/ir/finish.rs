@@ -27,6 +27,9 @@ const CLEAN_UP: &str = "function(infer-address-spaces,sroa<modify-cfg>,instcombi
     separate-const-offset-from-gep,early-cse<memssa>,loop-mssa(licm),simplifycfg,infer-alignment),globaldce";
 /// CDNA 2 and later do two f32 operations in one instruction.
 const PAIR_UP: &str = "function(slp-vectorizer)";
+/// The back end gives each loop one exit, but leaves phis of one value and `undef`, and can then
+/// lose that value for the lanes that left first. Doing it here lets those phis be folded away.
+const UNIFY_EXITS: &str = "function(lower-switch,fix-irreducible,unify-loop-exits,instsimplify)";
 /// Finds the launch inputs that a kernel can do without. It must see every function.
 const TRIM_INPUTS: &str = "amdgpu-attributor";
 
@@ -77,6 +80,7 @@ impl Ir<'_> {
             (INLINE, has_callees),
             (CLEAN_UP, true),
             (PAIR_UP, matches!(self.target.family, Family::Cdna2 | Family::Cdna3 | Family::Cdna4)),
+            (UNIFY_EXITS, true),
             (TRIM_INPUTS, !self.needs_device_libraries()),
         ];
         let passes: Vec<_> =

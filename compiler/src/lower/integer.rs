@@ -93,7 +93,6 @@ pub fn dot_bytes<'a>(
 ) -> Val<'a> {
     let (ir, wraps) = (a.ir, a.ir.bool(false));
     match (a_signed, b_signed) {
-        (false, false) if ir.has_dot_products() => ir.gcn("udot4", &[a, b, sum, wraps]),
         _ if ir.target.generation() >= 11 => {
             ir.gcn("sudot4", &[ir.bool(a_signed), a, ir.bool(b_signed), b, sum, wraps])
         }

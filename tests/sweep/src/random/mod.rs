@@ -3,6 +3,7 @@
 mod evaluate;
 mod generate;
 mod print;
+mod reduce;
 
 use std::fs;
 use std::ops::Range;
@@ -11,6 +12,7 @@ use conformance::{Gpu, Launch, assert_valid};
 use test_support::scratch;
 
 use crate::form::Form;
+pub use reduce::reduce;
 
 /// One and a half waves of 64, so that a wave is partly empty on every target.
 const THREADS: usize = 96;
@@ -102,7 +104,8 @@ pub fn check(seeds: Range<u64>) {
     let failures = jit::parallel_map(2, &starts, |&start| {
         let seeds = start..seeds.end.min(start + KERNELS_PER_MODULE);
         let gpu = &Gpu::all()[(start / KERNELS_PER_MODULE) as usize % Gpu::all().len()];
-        let (ptx, failures) = check_module(seeds, &forms, gpu);
+        let programs = seeds.map(|seed| (seed, generate::program(seed, &forms))).collect();
+        let (ptx, failures) = check_module(programs, gpu);
         if !failures.is_empty() {
             fs::write(folder.join(format!("{start}.ptx")), ptx).unwrap();
         }
@@ -112,10 +115,20 @@ pub fn check(seeds: Range<u64>) {
     assert!(failures.is_empty(), "{}\nthe PTX is in {}", failures.join("\n"), folder.display());
 }
 
-fn check_module(seeds: Range<u64>, forms: &[Vec<Form>], gpu: &Gpu) -> (String, Vec<String>) {
+/// Runs the kernels of these seeds on every test GPU.
+pub fn check_everywhere(seeds: &[u64]) {
+    let forms = generate::usable_forms();
+    for gpu in Gpu::all() {
+        let programs = seeds.iter().map(|&seed| (seed, generate::program(seed, &forms))).collect();
+        let (_, failures) = check_module(programs, gpu);
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
+    }
+}
+
+fn check_module(programs: Vec<(u64, Program)>, gpu: &Gpu) -> (String, Vec<String>) {
+    let seeds: Vec<_> = programs.iter().map(|(seed, _)| *seed).collect();
     let (mut ptx, mut launches, mut expected) = (crate::header(89), Vec::new(), Vec::new());
-    for seed in seeds.clone() {
-        let mut program = generate::program(seed, forms);
+    for (seed, mut program) in programs {
         expected.push(evaluate::settle(&mut program));
         let kernel = format!("seed{seed}");
         ptx += &print::kernel(&kernel, &program);
@@ -131,7 +144,7 @@ fn check_module(seeds: Range<u64>, forms: &[Vec<Form>], gpu: &Gpu) -> (String, V
     assert_valid(&ptx);
     let failures = match gpu.through_hip("random", &ptx, &launches) {
         Err(error) => vec![format!("seeds {seeds:?} on {}: {error}", gpu.target)],
-        Ok(reply) => (seeds.zip(reply.outputs.iter().zip(&expected)))
+        Ok(reply) => (seeds.iter().zip(reply.outputs.iter().zip(&expected)))
             .filter_map(|(seed, (actual, expected))| {
                 let (actual, expected) = (actual.as_chunks::<8>().0, expected.as_chunks().0);
                 let at = actual.iter().zip(expected).position(|(actual, expected)| actual != expected)?;
