@@ -115,17 +115,42 @@ impl<'a> Rows<'a> {
     /// Two lanes that want neighbouring rows of the tile need the same two words of memory. Each
     /// loads one, and they trade halves.
     pub fn load_transposed(&self, wanted: impl Fn(u32) -> Wanted) -> Val<'a> {
-        let ir = self.bases[0].ir;
-        let partner =
-            [1, 2].into_iter().find(|flip| wanted(*flip).row == wanted(0).row ^ 1).unwrap_or(4);
-        let own = self
-            .pointer(&wanted, |it| (2 * it.word + it.row % 2, it.row / 2 * 4))
-            .load(ir.int(32), 4);
-        let selector =
-            ir.at_entry(|| (ir.wave_lane() & partner).eq(0).select(ir.u32(0x05040100), 0x03020706));
-        // From gfx11 on, the first operand can come from another lane for free.
-        ir.permute_bytes(ir.swizzle(own, 31, 0, partner), own, selector)
+        let pointer = self.pointer(&wanted, |it| (2 * it.word + it.row % 2, it.row / 2 * 4));
+        trade_halves(pointer.load(pointer.ir.int(32), 4), partner(&wanted, 1))
     }
+
+    /// The even word that each lane wants, and the next. Four lanes need the same four pairs of
+    /// words of memory, so each loads one pair, and they trade words and then halves.
+    pub fn load_two_transposed(&self, wanted: impl Fn(u32) -> Wanted) -> [Val<'a>; 2] {
+        let pointer = self.pointer(&wanted, |it| (2 * it.word + it.row % 4, it.row / 4 * 8));
+        let (ir, flip) = (pointer.ir, partner(&wanted, 2));
+        let words = pointer.load(ir.vector(ir.int(32), 2), 8).elements();
+        let (own, other) = (0x03020100, 0x07060504);
+        [
+            merge(words[0], words[1], flip, [own, other]),
+            merge(words[1], words[0], flip, [other, own]),
+        ]
+        .map(|word| trade_halves(word, partner(&wanted, 1)))
+    }
+}
+
+/// The bit of the lane number that goes with `row_bit` of the row that a lane wants.
+fn partner(wanted: &impl Fn(u32) -> Wanted, row_bit: u32) -> u32 {
+    [1, 2, 4].into_iter().find(|flip| wanted(*flip).row == wanted(0).row ^ row_bit).unwrap_or(8)
+}
+
+/// Bytes of `own` and of `theirs` as lane `lane ^ flip` has it. The first selector is for the
+/// lanes in which that bit is clear.
+fn merge<'a>(own: Val<'a>, theirs: Val<'a>, flip: u32, [lower, upper]: [u32; 2]) -> Val<'a> {
+    let ir = own.ir;
+    let selector = ir.at_entry(|| (ir.wave_lane() & flip).eq(0).select(ir.u32(lower), upper));
+    // From gfx11 on, the first operand can come from another lane for free.
+    ir.permute_bytes(ir.swizzle(theirs, 31, 0, flip), own, selector)
+}
+
+/// The lower of two lanes gets the low halves of both their words, and the upper the high halves.
+fn trade_halves(word: Val, flip: u32) -> Val {
+    merge(word, word, flip, [0x05040100, 0x03020706])
 }
 
 fn own_word(matrix: u32) -> impl Fn(u32) -> Wanted {

@@ -148,20 +148,26 @@ impl Unit {
                 .flat_map(|register| rows.load(|lane| wanted(lane, register), run as usize))
                 .collect();
         }
-        if self.groups() > 1 {
+        // Trading between lanes is an instruction of its own on CDNA, and dearer than a load.
+        if self.groups() == 4 {
             return (0..words)
                 .map(|register| rows.load_transposed(|lane| wanted(lane, register)))
                 .collect();
         }
-        // Both halves of the wave need the same words, so each loads half and they share.
-        let halves: Vec<_> = (0..words / 2)
-            .map(|register| {
-                rows.load_transposed(|lane| wanted(lane, register + lane / 16 * words / 2))
-            })
+        // On RDNA 3 both halves of the wave need the same words, so each loads half and they share.
+        let shares = self.groups() == 1;
+        let own = if shares { words / 2 } else { words };
+        let first = |lane: u32| if shares { lane / 16 * own } else { 0 };
+        let loaded: Vec<_> = (0..own)
+            .step_by(2)
+            .flat_map(|at| rows.load_two_transposed(|lane| wanted(lane, first(lane) + at)))
             .collect();
+        if !shares {
+            return loaded;
+        }
         [0, 16]
             .into_iter()
-            .flat_map(|half| halves.iter().map(move |word| word.ir.swizzle(*word, 15, half, 0)))
+            .flat_map(|half| loaded.iter().map(move |word| word.ir.swizzle(*word, 15, half, 0)))
             .collect()
     }
 
