@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use anyhow::Context;
-use comgr::{Comgr, Prepare};
+use comgr::Comgr;
 use compiler::Goal;
 use jit::{Emit, Error, Job, KernelFacts, KernelReport, Linkage, Options, Output};
 
@@ -37,18 +37,17 @@ impl Worker {
                 if options.emit == Emit::Executable && !undefined.is_empty() {
                     return Err(Error::Undefined(undefined));
                 }
-                let prepare = match output.needs_device_libraries {
-                    true => Prepare::LinkDeviceLibraries,
-                    false => Prepare::Nothing,
-                };
-                Ok(Output { kernels, bytes: self.finish(output.ir, prepare, options)? })
+                let mut ir = output.ir;
+                if output.needs_device_libraries && generates_code(options) {
+                    let libraries =
+                        self.comgr()?.device_libraries(options.target).map_err(classify)?;
+                    ir = compiler::link_device_libraries(&ir, &libraries, options.target)?;
+                }
+                Ok(Output { kernels, bytes: self.finish(ir, options)? })
             }
             Job::Data(variables, options) => {
                 let ir = compiler::compile_data(&variables, &compiler_options(options))?;
-                Ok(Output {
-                    kernels: Vec::new(),
-                    bytes: self.finish(ir, Prepare::Nothing, options)?,
-                })
+                Ok(Output { kernels: Vec::new(), bytes: self.finish(ir, options)? })
             }
             Job::Link(objects, target) => {
                 let bytes = self.comgr()?.link(&objects, target).map_err(classify)?;
@@ -58,11 +57,11 @@ impl Worker {
     }
 
     /// Takes the compiler's IR the rest of the way that `options` asks for.
-    fn finish(&self, ir: Vec<u8>, prepare: Prepare, options: Options) -> Result<Vec<u8>, Error> {
-        if matches!(options.emit, Emit::Check | Emit::LlvmText) {
+    fn finish(&self, ir: Vec<u8>, options: Options) -> Result<Vec<u8>, Error> {
+        if !generates_code(options) {
             return Ok(ir);
         }
-        let object = self.comgr()?.compile(&ir, options.target, prepare).map_err(classify)?;
+        let object = self.comgr()?.compile(&ir, options.target).map_err(classify)?;
         if options.emit == Emit::Relocatable {
             return Ok(object);
         }
@@ -72,6 +71,10 @@ impl Worker {
     fn comgr(&self) -> Result<&Comgr, Error> {
         self.comgr.get_or_init(|| Comgr::open().map_err(classify)).as_ref().map_err(Error::clone)
     }
+}
+
+fn generates_code(options: Options) -> bool {
+    matches!(options.emit, Emit::Relocatable | Emit::Executable)
 }
 
 /// Tells a failure of this input from one that every input would meet.

@@ -8,9 +8,9 @@ mod disassembler;
 mod ffi;
 
 use std::ffi::NulError;
-use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::{fs, io};
 
 use install::Install;
 use targets::TargetId;
@@ -58,6 +58,14 @@ pub enum Error {
     /// The pinned comgr cannot decode the target.
     #[error("{0} cannot be disassembled: it is newer than Carmine's LLVM {PINNED_LLVM}")]
     NoDisassembler(TargetId),
+    /// A file of the device libraries is missing or unreadable.
+    #[error("cannot read {}: {cause}", path.display())]
+    Bitcode {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
     /// The installed clang did not run.
     #[error("cannot run {}: {cause}", path.display())]
     Clang {
@@ -72,15 +80,6 @@ impl Error {
     fn failed(step: &'static str, log: &[u8]) -> Error {
         Error::Failed { step, log: String::from_utf8_lossy(log).trim_end().into() }
     }
-}
-
-/// What remains to be done to bitcode before code generation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prepare {
-    /// Nothing: it is complete and optimised.
-    Nothing,
-    /// Link what it uses of ROCm's device bitcode (ocml, ockl and their settings), then optimise.
-    LinkDeviceLibraries,
 }
 
 /// The pinned comgr and its device bitcode.
@@ -109,29 +108,23 @@ impl Comgr {
         self.version
     }
 
-    /// Compiles LLVM bitcode to a relocatable object.
-    pub fn compile(
-        &self,
-        bitcode: &[u8],
-        target: TargetId,
-        prepare: Prepare,
-    ) -> Result<Vec<u8>, Error> {
-        self.translate(
-            Action::BitcodeToRelocatable,
-            target,
-            &self.options(target, prepare),
-            bitcode,
-        )
+    /// The bitcode of ROCm's device libraries, then of the settings that they read.
+    pub fn device_libraries(&self, target: TargetId) -> Result<Vec<Vec<u8>>, Error> {
+        let read = |name| {
+            let path = self.bitcode.join(format!("{name}.bc"));
+            fs::read(&path).map_err(|cause| Error::Bitcode { path, cause })
+        };
+        device_library_names(target).into_iter().map(read).collect()
     }
 
-    /// Compiles LLVM bitcode to assembly text.
-    pub fn compile_to_assembly(
-        &self,
-        bitcode: &[u8],
-        target: TargetId,
-        prepare: Prepare,
-    ) -> Result<Vec<u8>, Error> {
-        self.translate(Action::BitcodeToAssembly, target, &self.options(target, prepare), bitcode)
+    /// Compiles complete and optimised LLVM bitcode to a relocatable object.
+    pub fn compile(&self, bitcode: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
+        self.translate(Action::BitcodeToRelocatable, target, &codegen_options(target), bitcode)
+    }
+
+    /// The same, to assembly text.
+    pub fn compile_to_assembly(&self, bitcode: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
+        self.translate(Action::BitcodeToAssembly, target, &codegen_options(target), bitcode)
     }
 
     /// Assembles text to a relocatable object. Errors call the text [`ASSEMBLY_NAME`].
@@ -183,41 +176,33 @@ impl Comgr {
         };
         clang.run(action, target, options, input)
     }
+}
 
-    fn options(&self, target: TargetId, prepare: Prepare) -> Vec<String> {
-        // What -O3 adds in the back end is mostly IR clean-up, which optimised PTX hardly needs: it
-        // took half as long again for 1% fewer instructions. Merging loads is the part that pays.
-        let mut options =
-            ["-O1", "-mllvm", "-amdgpu-load-store-vectorizer=1"].map(String::from).to_vec();
-        options.push(version_option(target));
-        if target.generation() <= 10 && target.min_llvm <= PINNED_LLVM {
-            // LLVM 19 takes the SDWA forms of `a - b` and `b - a` for one value, and drops one.
-            options.extend(["-mllvm".into(), "-amdgpu-sdwa-peephole=0".into()]);
-        }
-        let mut front_end = |option: String| options.extend(["-Xclang".into(), option]);
-        // With this feature LLVM turns sums of products into dot products of bytes, and takes some
-        // 16-bit factors for bytes. Only the unsigned dot product instruction is lost with it.
-        front_end("-target-feature".into());
-        front_end("-dot7-insts".into());
-        match prepare {
-            Prepare::Nothing => front_end("-disable-llvm-passes".into()),
-            Prepare::LinkDeviceLibraries => {
-                for library in device_libraries(target) {
-                    front_end("-mlink-builtin-bitcode".into());
-                    front_end(format!("{}/{library}.bc", self.bitcode.display()));
-                }
-            }
-        }
-        options
+fn codegen_options(target: TargetId) -> Vec<String> {
+    // What -O3 adds in the back end is mostly IR clean-up, which optimised PTX hardly needs: it
+    // took half as long again for 1% fewer instructions. Merging loads is the part that pays.
+    let mut options =
+        ["-O1", "-mllvm", "-amdgpu-load-store-vectorizer=1"].map(String::from).to_vec();
+    options.push(version_option(target));
+    if target.generation() <= 10 && target.min_llvm <= PINNED_LLVM {
+        // LLVM 19 takes the SDWA forms of `a - b` and `b - a` for one value, and drops one.
+        options.extend(["-mllvm".into(), "-amdgpu-sdwa-peephole=0".into()]);
     }
+    let mut front_end = |option: String| options.extend(["-Xclang".into(), option]);
+    // With this feature LLVM turns sums of products into dot products of bytes, and takes some
+    // 16-bit factors for bytes. Only the unsigned dot product instruction is lost with it.
+    front_end("-target-feature".into());
+    front_end("-dot7-insts".into());
+    front_end("-disable-llvm-passes".into());
+    options
 }
 
 fn version_option(target: TargetId) -> String {
     format!("-mcode-object-version={}", target.code_object_version())
 }
 
-/// The libraries, then the settings that they read: IEEE behaviour throughout.
-fn device_libraries(target: TargetId) -> [String; 9] {
+/// The settings ask for IEEE behaviour throughout.
+fn device_library_names(target: TargetId) -> [String; 9] {
     [
         "ocml".into(),
         "ockl".into(),

@@ -1,7 +1,7 @@
 //! Each step against the real library.
 #![allow(clippy::unwrap_used)]
 
-use comgr::{Clang, Comgr, Error, PINNED_LLVM, Prepare};
+use comgr::{Clang, Comgr, Error, PINNED_LLVM};
 use targets::{PROCESSORS, TargetId};
 
 /// LLVM reads IR text wherever it reads bitcode.
@@ -20,7 +20,7 @@ fn target_of(code_object: &[u8]) -> Option<TargetId> {
 }
 
 #[test]
-fn every_target_links_the_device_bitcode_and_marks_its_code_object() {
+fn every_target_marks_its_code_object() {
     let comgr = Comgr::open().unwrap();
     let with_features = "gfx90a:sramecc+:xnack-".parse().unwrap();
     for target in PROCESSORS.iter().map(TargetId::from).chain([with_features]) {
@@ -30,7 +30,7 @@ fn every_target_links_the_device_bitcode_and_marks_its_code_object() {
             eprintln!("skipped: {reason}");
             continue;
         }
-        let object = comgr.compile(CALLS_OCML, target, Prepare::LinkDeviceLibraries).unwrap();
+        let object = comgr.compile(b"define amdgpu_kernel void @k() { ret void }", target).unwrap();
         assert_eq!(target_of(&comgr.link(&[object], target).unwrap()), Some(target));
     }
 }
@@ -38,7 +38,7 @@ fn every_target_links_the_device_bitcode_and_marks_its_code_object() {
 #[test]
 fn linking_names_an_undefined_symbol() {
     let (comgr, target) = (Comgr::open().unwrap(), "gfx1100".parse().unwrap());
-    let object = comgr.compile(CALLS_OCML, target, Prepare::Nothing).unwrap();
+    let object = comgr.compile(CALLS_OCML, target).unwrap();
     let message = comgr.link(&[object], target).unwrap_err().to_string();
     assert!(message.contains("undefined symbol: __ocml_tanh_f32"), "{message}");
 }

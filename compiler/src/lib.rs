@@ -8,11 +8,14 @@ mod data;
 mod emit;
 mod flow;
 mod ir;
+mod libraries;
 mod lower;
+mod optimise;
 mod passes;
 mod pipeline;
 
 pub use data::compile_data;
+pub use libraries::link_device_libraries;
 pub use pipeline::compile;
 use ptx_parser::Diagnostic;
 use serde::{Deserialize, Serialize};
@@ -75,6 +78,6 @@ pub struct Output {
     pub kernels: Vec<KernelReport>,
     /// The kernels that succeeded, in the form that the goal names.
     pub ir: Vec<u8>,
-    /// Whether the IR calls into ROCm's device bitcode.
+    /// Whether the IR is unfinished until [`link_device_libraries`] has had it.
     pub needs_device_libraries: bool,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use comgr::{Comgr, Prepare};
+use comgr::Comgr;
 use targets::{PROCESSORS, TargetId};
 use test_support::{announce, succeed};
 
@@ -122,10 +122,8 @@ fn occupancy_agrees_with_llvm() {
     for target in
         PROCESSORS.iter().filter(|row| row.min_llvm == comgr::PINNED_LLVM).map(TargetId::from)
     {
-        let text = String::from_utf8(
-            comgr.compile_to_assembly(ir.as_bytes(), target, Prepare::Nothing).unwrap(),
-        )
-        .unwrap();
+        let text =
+            String::from_utf8(comgr.compile_to_assembly(ir.as_bytes(), target).unwrap()).unwrap();
         let theirs: Vec<u32> = text
             .lines()
             .filter_map(|line| line.strip_prefix("; Occupancy: ")?.parse().ok())

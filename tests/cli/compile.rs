@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use comgr::{Clang, Comgr, PINNED_LLVM, Prepare};
+use comgr::{Clang, Comgr, PINNED_LLVM};
 use conformance::{Gpu, Launch, Request};
 use targets::{PROCESSORS, TargetId};
 use test_support::{announce, exit_with, fail, nvcc, succeed};
@@ -109,10 +109,8 @@ fn the_device_library_case_does_not_link_without_the_device_bitcode() {
     let source = install::checkout().join("tests/ptx/base/device_library.ptx");
     let ir = succeed(Folder::new("ocml").carmine("compile --arch gfx1100 --emit llvm").arg(source));
     let (comgr, target) = (Comgr::open().unwrap(), "gfx1100".parse().unwrap());
-    let link =
-        |prepare| comgr.link(&[comgr.compile(ir.as_bytes(), target, prepare).unwrap()], target);
-    assert_has(&link(Prepare::Nothing).unwrap_err().to_string(), &["undefined", "__ocml_tanh_f32"]);
-    link(Prepare::LinkDeviceLibraries).unwrap();
+    let error = comgr.link(&[comgr.compile(ir.as_bytes(), target).unwrap()], target).unwrap_err();
+    assert_has(&error.to_string(), &["undefined", "__ocml_tanh_f32"]);
 }
 
 /// The emulated targets have the conformance suite; the others are only compiled for.

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use comgr::{Comgr, Prepare};
+use comgr::Comgr;
 use compiler::Goal;
 use ptx_parser::DiagnosticKind;
 use ptx_parser::isa::Opcode::{self, *};
@@ -120,16 +120,8 @@ fn each_form_reaches_machine_code_on_each_family() {
     {
         let chosen: Vec<_> =
             forms().map(|mut form| form.swap_remove(at * 7 % form.len())).collect();
-        let (with_library, plain): (Vec<_>, Vec<_>) =
-            chosen.into_iter().partition(|(mnemonic, _)| mnemonic.starts_with("tanh"));
-        for (examples, prepare) in
-            [(plain, Prepare::Nothing), (with_library, Prepare::LinkDeviceLibraries)]
-        {
-            let output = compile(&module(&examples), target, Goal::Bitcode);
-            comgr
-                .compile(&output.ir, target.parse().unwrap(), prepare)
-                .unwrap_or_else(|error| panic!("{target}: {error}"));
-        }
+        let output = compile(&module(&chosen), target, Goal::Bitcode);
+        crate::libraries::code_object(&comgr, &output, target);
     }
 }
 

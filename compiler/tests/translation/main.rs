@@ -4,6 +4,7 @@
 
 mod coverage;
 mod examples;
+mod libraries;
 mod memory;
 mod refusals;
 mod waiting;
@@ -39,10 +40,7 @@ fn outcome(items: &str, target: &str) -> Result<KernelFacts, Diagnostic> {
 fn assembly(items: &str, target: &str) -> String {
     let output = compile(items, target, Goal::Bitcode);
     output.kernels[0].outcome.as_ref().unwrap_or_else(|error| panic!("{error}"));
-    let text = comgr::Comgr::open().unwrap().compile_to_assembly(
-        &output.ir,
-        target.parse().unwrap(),
-        comgr::Prepare::Nothing,
-    );
+    let text =
+        comgr::Comgr::open().unwrap().compile_to_assembly(&output.ir, target.parse().unwrap());
     String::from_utf8(text.unwrap()).unwrap()
 }

@@ -43,7 +43,7 @@ pub fn program(seed: u64, forms: &[Vec<Form>]) -> Program {
             });
         }
     }
-    Program { input: generator.input(), body }
+    Program { input: generator.input(), body, links_libraries: generator.rng.u32(..16) == 0 }
 }
 
 struct Generator<'a> {

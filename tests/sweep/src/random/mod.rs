@@ -94,6 +94,8 @@ enum Statement {
 struct Program {
     input: Vec<u8>,
     body: Vec<Statement>,
+    /// Ends with code that no thread runs, and that needs ROCm's device libraries.
+    links_libraries: bool,
 }
 
 /// Runs the kernels of these seeds, each module on the next of the test GPUs in turn.
@@ -115,11 +117,12 @@ pub fn check(seeds: Range<u64>) {
     assert!(failures.is_empty(), "{}\nthe PTX is in {}", failures.join("\n"), folder.display());
 }
 
-/// Runs the kernels of these seeds on every test GPU.
+/// Runs the kernels of these seeds on every test GPU, with the device libraries and without.
 pub fn check_everywhere(seeds: &[u64]) {
     let forms = generate::usable_forms();
-    for gpu in Gpu::all() {
-        let programs = seeds.iter().map(|&seed| (seed, generate::program(seed, &forms))).collect();
+    for (gpu, links_libraries) in Gpu::all().iter().flat_map(|gpu| [(gpu, false), (gpu, true)]) {
+        let program = |seed| Program { links_libraries, ..generate::program(seed, &forms) };
+        let programs = seeds.iter().map(|&seed| (seed, program(seed))).collect();
         let (_, failures) = check_module(programs, gpu);
         assert!(failures.is_empty(), "{}", failures.join("\n"));
     }

@@ -48,6 +48,12 @@ pub fn kernel(name: &str, program: &Program) -> String {
             );
         }
     }
+    if program.links_libraries {
+        end += &format!(
+            "{{ .reg .f32 x; setp.eq.u32 %test, %thread, {THREADS}; @%test ld.global.f32 x, [%in]; \
+             tanh.approx.f32 x, x; @%test st.global.f32 [%out], x; }}\n"
+        );
+    }
     format!(
         "\n.visible .entry {name}(.param .u64 input, .param .u64 output)\n{{\n\
          .reg .b64 %in, %out, %global, %shared, %local, %long; .reg .b32 %thread, %word, %other; .reg .pred %test;\n\
