@@ -9,7 +9,7 @@ use targets::TargetId;
 type Header = elf::FileHeader64<LE>;
 
 /// The most address space that a code object may ask for, zero-filled variables included.
-pub const MAX_IMAGE_BYTES: u64 = 1 << 34;
+const MAX_IMAGE_BYTES: u64 = 1 << 34;
 
 /// The size of a kernel descriptor.
 pub const DESCRIPTOR_BYTES: usize = 64;

@@ -40,8 +40,8 @@ impl Executable {
         target: TargetId,
     ) -> Result<Executable, Box<dyn std::error::Error>> {
         let mut object = CodeObject::parse(bytes)?;
-        if object.target.name != target.name && Some(object.target.name) != target.generic {
-            return Err(format!("it is for {}, not {}", object.target, target.name).into());
+        if !object.target.runs_on(target) {
+            return Err(format!("it is for {}, not {target}", object.target).into());
         }
         let mut mapping = Mapping::zeroed(object.size)?;
         let base = mapping.address();

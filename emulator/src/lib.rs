@@ -16,15 +16,16 @@ mod queue;
 mod settings;
 mod signal;
 
+use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Locks a mutex. A panic cannot cross the C interface, so no caller outlives a poisoned one.
+/// Locks a mutex. A panic has already ended the process or failed its launch, so poison is ignored.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Tells the user something that HSA's status codes cannot carry.
-#[expect(clippy::print_stderr, reason = "HIP gives this library no other channel")]
 fn complain(message: impl std::fmt::Display) {
-    eprintln!("carmine emulator: {message}");
+    // `eprintln!` would panic on a closed stream, and a queue whose thread dies never completes.
+    _ = writeln!(io::stderr(), "carmine emulator: {message}");
 }

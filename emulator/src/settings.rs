@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use targets::{Family, TargetId};
+use targets::{DEFAULT_EMULATED, TargetId};
 
 pub struct Settings {
     /// One GPU for each.
@@ -33,7 +33,10 @@ fn read() -> Result<Settings, String> {
     if !crate::isa::host_is_supported() {
         return Err("this CPU lacks AVX2, FMA or BMI2".into());
     }
-    let devices = parse("CARMINE_EMULATE", "a list of targets")?.unwrap_or("gfx1100".to_owned());
+    let devices =
+        parse("CARMINE_EMULATE", "a list of targets")?.unwrap_or(DEFAULT_EMULATED.to_owned());
+    let device = |name| TargetId::parse_emulated(name).map(TargetId::with_default_features);
+    let devices = devices.split(',').map(device).collect::<Result<_, _>>();
     let stats = std::env::var_os("CARMINE_EMULATOR_STATS").filter(|path| !path.is_empty());
     let stats = stats.map(|path| {
         let opened = File::options().append(true).create(true).open(&path);
@@ -42,7 +45,7 @@ fn read() -> Result<Settings, String> {
     let threads = parse("CARMINE_EMULATOR_THREADS", "a number above 0")?;
     let patience = parse("CARMINE_EMULATOR_PATIENCE", "a whole number of seconds")?;
     Ok(Settings {
-        devices: devices.split(',').map(device).collect::<Result<_, _>>()?,
+        devices: devices.map_err(|error| format!("CARMINE_EMULATE: {error}"))?,
         stats: stats.transpose()?,
         seed: parse("CARMINE_EMULATOR_SEED", "a whole number")?,
         stress: parse::<u8>("CARMINE_EMULATOR_STRESS", "0 or 1")?.is_some_and(|on| on != 0),
@@ -56,22 +59,9 @@ fn parse<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, String> {
         return Ok(None);
     };
     let value = value.to_string_lossy();
-    value.parse().map(Some).map_err(|_| format!("{name} is `{value}`, but must be {expected}"))
-}
-
-fn device(name: &str) -> Result<TargetId, String> {
-    let target: TargetId =
-        name.trim().parse().map_err(|error| format!("CARMINE_EMULATE: {error}"))?;
-    let modelled = match target.family {
-        Family::Cdna2 | Family::Cdna3 => true,
-        Family::Rdna1 => false,
-        _ => target.generation() >= 10,
-    };
-    if !modelled || target.is_generic() {
-        return Err(format!(
-            "CARMINE_EMULATE: {target} is not emulated; name a GPU of RDNA 2 to 4 or CDNA 2 or 3, \
-             such as gfx1030, gfx1100, gfx1201, gfx90a or gfx942"
-        ));
-    }
-    Ok(target)
+    value
+        .trim()
+        .parse()
+        .map(Some)
+        .map_err(|_| format!("{name} is `{value}`, but must be {expected}"))
 }

@@ -1,6 +1,6 @@
 //! ELF files: host binaries hold fatbins in sections, and cubins may hold a copy of their PTX.
 
-use object::elf::{self, FileHeader64, SectionHeader64};
+use object::elf::{self, EM_CUDA, FileHeader64, SectionHeader64};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian, U16, U32, U64, pod};
@@ -9,7 +9,6 @@ use crate::module::{Choice, Module, Packed, Packing};
 use crate::{Error, Format, container};
 
 pub(crate) type Header = FileHeader64<LittleEndian>;
-const EM_CUDA: u16 = 190;
 const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
 /// The contents of the sections whose names start with `prefix`.

@@ -33,6 +33,12 @@ pub enum ParseError {
         /// What the processor takes, in words.
         accepted: &'static str,
     },
+    /// It is a target, but was asked of the emulator, which does not model it.
+    #[error(
+        "{0} is not emulated; name a GPU of RDNA 2 to 4 or CDNA 2 or 3, \
+         such as gfx1030, gfx1100, gfx1201, gfx90a or gfx942"
+    )]
+    NotEmulated(TargetId),
 }
 
 fn all_names() -> String {
@@ -40,9 +46,25 @@ fn all_names() -> String {
 }
 
 impl TargetId {
-    /// The row of the table.
-    pub fn processor(self) -> &'static Processor {
-        self.processor
+    /// Parses the id of a GPU for the emulator to be.
+    pub fn parse_emulated(text: &str) -> Result<TargetId, ParseError> {
+        let id: TargetId = text.trim().parse()?;
+        if id.is_emulated() { Ok(id) } else { Err(ParseError::NotEmulated(id)) }
+    }
+
+    /// As a GPU reports itself, with each feature on or off: by default ECC is on and XNACK off.
+    pub fn with_default_features(self) -> TargetId {
+        TargetId {
+            sramecc: self.sramecc.or(self.has_sramecc.then_some(true)),
+            xnack: self.xnack.or(self.has_xnack.then_some(false)),
+            ..self
+        }
+    }
+
+    /// Whether code for this target runs on `gpu`.
+    pub fn runs_on(self, gpu: TargetId) -> bool {
+        (self.name == gpu.name || Some(self.name) == gpu.generic)
+            && self.features().all(|needed| gpu.features().any(|setting| setting == needed))
     }
 
     /// The features that are set on (`true`) or off. Code runs with either setting of the others.
@@ -142,6 +164,22 @@ mod tests {
         assert_eq!(id.to_string(), "gfx90a:sramecc+:xnack-");
         assert_eq!((id.wave_size(), id.hmm, id.textures), (64, true, false));
         assert_eq!(TargetId::from_elf_flags(0xe3f), Some(id));
+    }
+
+    #[test]
+    fn code_runs_on_its_own_processor_or_family_with_the_features_that_it_names() {
+        for (code, gpu, runs) in [
+            ("gfx90a", "gfx90a", true),
+            ("gfx90a:sramecc+:xnack-", "gfx90a", true),
+            ("gfx90a:xnack+", "gfx90a", false),
+            ("gfx90a:xnack+", "gfx90a:xnack+", true),
+            ("gfx1100", "gfx1101", false),
+            ("gfx11-generic", "gfx1151", true),
+            ("gfx11-generic", "gfx1201", false),
+        ] {
+            let [code, gpu] = [code, gpu].map(|id| id.parse::<TargetId>().unwrap());
+            assert_eq!(code.runs_on(gpu.with_default_features()), runs, "{code} on {gpu}");
+        }
     }
 
     #[test]

@@ -6,6 +6,9 @@ mod table;
 pub use id::{ParseError, TargetId};
 pub use table::PROCESSORS;
 
+/// The GPU that is emulated when none is named.
+pub const DEFAULT_EMULATED: &str = "gfx1100";
+
 /// One row of the table: a GPU model, or a generic target that stands for several.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Processor {
@@ -44,6 +47,12 @@ impl Processor {
     /// Whether this is a generic target rather than a GPU model.
     pub fn is_generic(&self) -> bool {
         self.generic == Some(self.name)
+    }
+
+    /// Whether the emulator can be this GPU.
+    pub fn is_emulated(&self) -> bool {
+        use Family::{Cdna2, Cdna3, Rdna2, Rdna3, Rdna4, Rdna35};
+        matches!(self.family, Cdna2 | Cdna3 | Rdna2 | Rdna3 | Rdna35 | Rdna4) && !self.is_generic()
     }
 
     /// The major version of the instruction set: 9, 10, 11 or 12.

@@ -2,8 +2,6 @@
 
 use std::ffi::c_void;
 
-use targets::TargetId;
-
 use super::{Agent, Answer, Error, Out, Status, pools, settings};
 use crate::{complain, signal};
 
@@ -113,21 +111,10 @@ extern "C" fn hsa_agent_iterate_isas(
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_isa_get_info_alt(isa: Agent, attribute: u32, answer: Answer) -> Status {
-    let name = isa_name(isa.gpu()?.1);
+    let name = isa.gpu()?.1.isa_name();
     match attribute {
         0 => answer.give(name.len() as u32 + 1),
         1 => answer.give_text(&name, name.len() + 1),
         _ => Err(Error::ARGUMENT),
     }
-}
-
-/// A real device has each of its features either on or off.
-fn isa_name(target: TargetId) -> String {
-    let mut name = TargetId::from(target.processor()).isa_name();
-    let defaults = [("sramecc", target.has_sramecc, true), ("xnack", target.has_xnack, false)];
-    for (feature, _, default) in defaults.into_iter().filter(|(_, has, _)| *has) {
-        let on = target.features().find(|(set, _)| *set == feature).map_or(default, |(_, on)| on);
-        name += &format!(":{feature}{}", if on { '+' } else { '-' });
-    }
-    name
 }
