@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use comgr::Comgr;
+use fatbin::Format;
 use targets::TargetId;
 
 use crate::input::Input;
@@ -23,16 +24,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let destination =
-        output::destination(args.output, std::slice::from_ref(&args.input), Some("hsaco"))?;
+    let destination = output::destination(args.output, [&args.input], Some("hsaco"))?;
     let input = Input::read(&args.input)?;
-    let text = String::from_utf8_lossy(&input.bytes);
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0').replace("\r\n", "\n");
-    ensure!(!text.trim().is_empty(), "{} is empty", input.name);
-    let declared = declared_target(&text).with_context(|| input.name.clone())?;
+    let text = input.text()?;
+    ensure!(
+        Format::of(text) == Format::Text,
+        "{} is a binary, not assembly; `carmine disasm` lists a code object",
+        input.name
+    );
+    let declared =
+        declared_target(&String::from_utf8_lossy(text)).with_context(|| input.name.clone())?;
     let target = gpu::chosen_or_detected(args.arch.or(declared))?;
     let comgr = Comgr::open()?;
-    let object = match comgr.assemble(text.as_bytes(), target) {
+    let object = match comgr.assemble(text, target) {
         Err(comgr::Error::Failed { log, .. }) => {
             bail!("cannot assemble for {target}\n{}", rename(&log, &input.name))
         }
@@ -42,9 +46,14 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn declared_target(text: &str) -> Result<Option<TargetId>> {
-    let operand = text.lines().find_map(|line| line.trim_start().strip_prefix(".amdgcn_target"));
-    let id = operand.and_then(|operand| operand.split('"').nth(1)?.split_once("--"));
-    Ok(id.map(|(_, id)| id.parse()).transpose()?)
+    let operands = text.lines().filter_map(|line| line.trim_start().strip_prefix(".amdgcn_target"));
+    let mut ids =
+        operands.filter_map(|operand| Some(operand.split('"').nth(1)?.split_once("--")?.1));
+    let Some(first) = ids.next() else { return Ok(None) };
+    if let Some(other) = ids.find(|&id| id != first) {
+        bail!("it has listings for both {first} and {other}; assemble one at a time");
+    }
+    Ok(Some(first.parse()?))
 }
 
 /// Puts the user's file name where the assembler has its temporary one.

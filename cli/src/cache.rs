@@ -1,15 +1,13 @@
-//! `carmine cache`.
+//! `carmine cache`, and the cache as the other commands need it.
 
+use std::fs;
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use indicatif::HumanBytes;
 use jit::Cache;
 
 use crate::report::counted;
-
-pub const DISABLED: &str =
-    "the cache is off; set CARMINE_CACHE_DIR, and leave CARMINE_CACHE_SIZE above 0";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +24,7 @@ enum Action {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let cache = Cache::from_settings()?.context(DISABLED)?;
+    let cache = open()?;
     let folder = cache.folder().display().to_string();
     let (usage, verb, tail) = match args.action {
         Action::Show => {
@@ -37,4 +35,23 @@ pub fn run(args: Args) -> Result<()> {
     let usage = usage.with_context(|| folder.clone())?;
     let kernels = counted(usage.entries as usize, "kernel");
     Ok(writeln!(io::stdout(), "{folder} {verb} {kernels}, {}{tail}", HumanBytes(usage.bytes))?)
+}
+
+/// The cache that the settings describe, which must not be off.
+pub fn open() -> Result<Cache> {
+    Cache::from_settings()?
+        .context("the cache is off; set CARMINE_CACHE_DIR, and leave CARMINE_CACHE_SIZE above 0")
+}
+
+/// The runtime carries on in silence without a cache that it cannot write.
+pub fn check_writable(cache: &Cache) -> Result<()> {
+    let folder = cache.folder();
+    let written = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    written.map(drop).map_err(|error| {
+        anyhow!(
+            "cannot write in {} ({}); set CARMINE_CACHE_DIR to a writable folder",
+            folder.display(),
+            error.kind()
+        )
+    })
 }

@@ -63,7 +63,8 @@ pub fn run(args: Args) -> Result<()> {
         bail!(Usage("`--emit llvm` takes one `--arch`".into()));
     }
     let extension = (args.emit == Form::Hsaco).then_some("hsaco");
-    let destination = output::destination(args.output.clone(), &args.inputs, extension)?;
+    let inputs = args.inputs.iter().chain(&args.input.libdevice);
+    let destination = output::destination(args.output.clone(), inputs, extension)?;
     let program = load(&args)?;
     let pool = Pool::new(args.jobs)?;
     let mut results = Vec::new();
@@ -93,7 +94,12 @@ fn load(args: &Args) -> Result<Program> {
         let modules = match args.module {
             Some(index) => {
                 let mut all = input.modules()?;
-                ensure!(index < all.len(), "{} has {} modules, from 0", input.name, all.len());
+                let count = report::counted(all.len(), "module");
+                ensure!(
+                    index < all.len(),
+                    "there is no module {index}; {} has {count}, numbered from 0",
+                    input.name
+                );
                 vec![all.swap_remove(index)]
             }
             None => input.ptx_modules()?,
@@ -108,12 +114,13 @@ fn load(args: &Args) -> Result<Program> {
     }
     ensure!(!sources.is_empty(), "there is no kernel named `{}`", args.kernel.join("`, `"));
     let program = Program::new(sources)?;
-    if let Some(name) =
-        args.kernel.iter().find(|&name| program.kernels().all(|kernel| kernel != name))
-    {
-        bail!(
-            "there is no kernel named `{name}`; {}",
-            report::kernel_list(&program.kernels().collect::<Vec<_>>())
+    let names: Vec<_> = program.kernels().collect();
+    if let Some(name) = args.kernel.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!(report::no_such_kernel(name, &names));
+    }
+    if names.is_empty() {
+        report::tell(
+            "warning: the input has no kernels: no `.entry` in PTX, or none in `nvvm.annotations`",
         );
     }
     if args.kernel.is_empty() {
@@ -183,7 +190,7 @@ fn sift(outputs: &[Output], target: TargetId, args: &Args) -> Result<Vec<String>
         bail!("{error}\nnote: in kernel `{name}`, for {target}{advice}");
     }
     for (name, error) in &failed {
-        eprintln!("skipped `{name}` for {target}: {}", report::one_line(error));
+        report::tell(format_args!("skipped `{name}` for {target}: {}", report::one_line(error)));
     }
     ensure!(!kept.is_empty(), "no kernel is left to compile");
     Ok(kept)

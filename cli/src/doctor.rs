@@ -4,7 +4,7 @@ use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use comgr::{Clang, Comgr, PINNED_LLVM};
 use install::Install;
 use jit::Cache;
@@ -82,7 +82,8 @@ fn clang(_: &Install) -> Result<String> {
     let Some(target) = newest.map(TargetId::from) else { return Ok("not needed".into()) };
     Ok(match Clang::for_target(target) {
         Ok(clang) => format!("{} at {}, for {target}", clang.version, clang.path.display()),
-        Err(advice) => format!("none; only {advice}"),
+        Err(advice @ comgr::Error::NeedsClang(_)) => format!("none; only {advice}"),
+        Err(error) => return Err(error.into()),
     })
 }
 
@@ -103,9 +104,7 @@ fn gpu(_: &Install) -> Result<String> {
         && let Err(error) = OpenOptions::new().read(true).write(true).open("/dev/kfd")
         && error.kind() == io::ErrorKind::PermissionDenied
     {
-        anyhow::bail!(
-            "/dev/kfd may not be opened; join the groups `render` and `video`, and log in again"
-        );
+        bail!("/dev/kfd may not be opened; join the groups `render` and `video`, and log in again");
     }
     Ok(match gpu::detect()? {
         Some(target) if emulated => format!("{target}, emulated because CARMINE_EMULATE is set"),
@@ -120,17 +119,13 @@ fn gpu(_: &Install) -> Result<String> {
 
 fn cache(_: &Install) -> Result<String> {
     let Some(cache) = Cache::from_settings()? else { return Ok("off".into()) };
-    let folder = cache.folder();
-    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).with_context(
-        || format!("{} cannot be written; set CARMINE_CACHE_DIR", folder.display()),
-    )?;
-    Ok(folder.display().to_string())
+    crate::cache::check_writable(&cache)?;
+    Ok(cache.folder().display().to_string())
 }
 
 /// In a child, so that a crash in the driver is a finding.
 fn kernel(install: &Install) -> Result<String> {
-    let mut source =
-        tempfile::NamedTempFile::new().context("HIP and comgr need a writable TMPDIR")?;
+    let mut source = tempfile::NamedTempFile::new().map_err(comgr::Error::TemporaryFolder)?;
     source.write_all(SQUARES.as_bytes())?;
     let mut launch = Command::new(install.binary()?);
     let output =

@@ -1,23 +1,13 @@
-//! The GPU, through HIP: which it is, and running a code object on it.
+//! Which GPU a command is for: the one named, the machine's own, or an emulated one.
 
 use std::env;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::ptr::null_mut;
+use std::ffi::OsString;
 
-use anyhow::{Context, Result, bail};
-use install::Install;
-use libloading::Library;
-use targets::TargetId;
+use anyhow::Result;
+use targets::{DEFAULT_EMULATED, TargetId};
 
-use crate::Usage;
-
-/// HIP's `hipDeviceProp_tR0600`, which is the same in HIP 6 and 7.
-#[repr(C, align(8))]
-struct DeviceProperties {
-    before: [u8; 1160],
-    gcn_arch_name: [u8; 256],
-    after: [u8; 56],
-}
+use crate::hip::Hip;
+use crate::{Usage, report};
 
 /// The target chosen, else the one detected.
 pub fn chosen_or_detected(chosen: Option<TargetId>) -> Result<TargetId> {
@@ -34,99 +24,24 @@ pub fn detect() -> Result<Option<TargetId>> {
 }
 
 /// `CARMINE_EMULATE`, if it is set.
-pub fn emulated() -> Option<String> {
-    env::var("CARMINE_EMULATE").ok().filter(|targets| !targets.is_empty())
+pub fn emulated() -> Option<OsString> {
+    env::var_os("CARMINE_EMULATE").filter(|targets| !targets.is_empty())
 }
 
-/// HIP, on its first GPU. It starts threads, so it is never unloaded, and what it allocates lasts
-/// until the command ends.
-pub struct Hip(&'static Library);
-
-/// Calls a HIP function whose parameters have the types given.
-macro_rules! call {
-    ($hip:expr, $function:ident($($argument:expr => $type:ty),*)) => {{
-        // SAFETY: the types are those of HIP's header, and each pointer is valid for its use.
-        let status = unsafe {
-            $hip.0.get::<unsafe extern "C" fn($($type),*) -> c_int>(stringify!($function).as_bytes())?($($argument),*)
-        };
-        $hip.check(stringify!($function), status)
-    }};
-}
-
-/// The shape of a launch.
-pub struct Shape {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-}
-
-impl Hip {
-    /// HIP on the emulator if `CARMINE_EMULATE` is set, else on an AMD GPU if there is one.
-    pub fn open() -> Result<Option<Hip>> {
-        let install = Install::locate()?;
-        // SAFETY: these libraries' initialisers have no preconditions.
-        let load = |path| anyhow::Ok(&*Box::leak(Box::new(unsafe { Library::new(path) }?)));
-        Ok(Some(Hip(match emulated() {
-            Some(_) => load(install.emulator()?).and_then(|_| load(install.pinned_hip()?))?,
-            None if install::has_amd_gpu() => load(install.hip()?)?,
-            None => return Ok(None),
-        })))
+/// What `CARMINE_EMULATE` must be for kernels to run, unless they run on a real GPU. `stand_in` is
+/// the GPU to emulate if none was asked for and the machine has none.
+pub fn to_emulate(asked: &[TargetId], stand_in: Option<TargetId>) -> Option<OsString> {
+    if !asked.is_empty() {
+        return Some(asked.iter().map(TargetId::to_string).collect::<Vec<_>>().join(",").into());
     }
-
-    fn check(&self, function: &str, status: c_int) -> Result<()> {
-        if status == 0 {
-            return Ok(());
-        }
-        // SAFETY: this is the function's signature, and it returns a static string.
-        let name = unsafe {
-            CStr::from_ptr(self
-                .0
-                .get::<unsafe extern "C" fn(c_int) -> *const c_char>(b"hipGetErrorName")?(
-                status
-            ))
-        };
-        bail!("{function} failed with {}", name.to_string_lossy())
-    }
-
-    pub fn target(&self) -> Result<TargetId> {
-        let mut properties =
-            DeviceProperties { before: [0; _], gcn_arch_name: [0; _], after: [0; _] };
-        call!(self, hipGetDevicePropertiesR0600(&mut properties => *mut DeviceProperties, 0 => c_int))
-            .context("HIP cannot use the GPU; `carmine doctor` may say why")?;
-        Ok(CStr::from_bytes_until_nul(&properties.gcn_arch_name)?.to_str()?.parse()?)
-    }
-
-    /// Allocates device memory that holds these bytes, and gives its address.
-    pub fn upload(&self, bytes: &[u8]) -> Result<u64> {
-        let mut address = 0;
-        call!(self, hipMalloc(&mut address => *mut u64, bytes.len().max(1) => usize))?;
-        call!(self, hipMemcpyHtoD(address => u64, bytes.as_ptr() => *const u8, bytes.len() => usize))?;
-        Ok(address)
-    }
-
-    pub fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        call!(self, hipMemcpyDtoH(bytes.as_mut_ptr() => *mut u8, address => u64, bytes.len() => usize))
-    }
-
-    /// Runs a kernel to its end. `code` must be a whole code object, and each argument as large as
-    /// the kernel's parameter.
-    pub fn run(
-        &self,
-        code: &[u8],
-        kernel: &str,
-        shape: &Shape,
-        arguments: &[Vec<u8>],
-    ) -> Result<()> {
-        type Handle = *mut c_void;
-        let (mut module, mut function, name) = (null_mut(), null_mut(), CString::new(kernel)?);
-        call!(self, hipModuleLoadData(&mut module => *mut Handle, code.as_ptr() => *const u8))?;
-        call!(self, hipModuleGetFunction(&mut function => *mut Handle, module => Handle, name.as_ptr() => *const c_char))?;
-        let arguments: Vec<_> = arguments.iter().map(Vec::as_ptr).collect();
-        let Shape { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = *shape;
-        call!(self, hipModuleLaunchKernel(
-            function => Handle, gx => u32, gy => u32, gz => u32, bx => u32, by => u32, bz => u32,
-            shared_bytes => u32, null_mut() => Handle, arguments.as_ptr() => *const *const u8, null_mut() => Handle
-        ))?;
-        call!(self, hipDeviceSynchronize())
-    }
+    // Set by an outer `carmine run` too, so the notice comes once.
+    emulated().or_else(|| {
+        (!install::has_amd_gpu()).then(|| {
+            let target = stand_in.map_or(DEFAULT_EMULATED.into(), String::from);
+            report::tell(format_args!(
+                "carmine: no AMD GPU found, so running on the emulator as {target}"
+            ));
+            target.into()
+        })
+    })
 }

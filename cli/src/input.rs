@@ -11,7 +11,7 @@ use memmap2::Mmap;
 use ptx_parser::Source;
 use ptx_parser::limits::FILE_BYTES;
 
-use crate::nvvm;
+use crate::{nvvm, report};
 
 /// Of the PTX that a container offers, the one that the runtime picks by default.
 const COMPUTE_CAPABILITY: u32 = 86;
@@ -21,7 +21,7 @@ const COMPUTE_CAPABILITY: u32 = 86;
 pub struct Options {
     /// NVIDIA's libdevice bitcode, to link into NVVM IR input.
     #[arg(long, value_name = "FILE")]
-    libdevice: Option<PathBuf>,
+    pub libdevice: Option<PathBuf>,
 }
 
 /// A file's name and bytes.
@@ -48,6 +48,16 @@ impl Input {
         Ok(Input { name: format!("{} (as PTX)", input.name), bytes: Box::new(ptx) })
     }
 
+    /// Its bytes as source text: without a byte-order mark or trailing NULs, and not empty.
+    pub fn text(&self) -> Result<&[u8]> {
+        let mut text = self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes);
+        while let [rest @ .., 0] = text {
+            text = rest;
+        }
+        ensure!(!text.trim_ascii().is_empty(), "{} is empty", self.name);
+        Ok(text)
+    }
+
     /// The modules in it, still packed.
     pub fn modules(&self) -> Result<Vec<Module<'_>>> {
         let mut found = fatbin::modules(&self.bytes).with_context(|| self.name.clone())?;
@@ -60,12 +70,16 @@ impl Input {
         Ok(found.into_iter().enumerate().map(module).collect())
     }
 
-    /// The modules that hold PTX. It is an error if there are none.
+    /// The modules that hold PTX. It is an error if there are none, and others are warned of.
     pub fn ptx_modules(&self) -> Result<Vec<Module<'_>>> {
-        let mut modules = self.modules()?;
-        ensure!(!modules.is_empty(), "{} holds no CUDA device code", self.name);
-        modules.retain(|module| module.packed.has_ptx());
+        let (modules, others): (Vec<_>, Vec<_>) =
+            self.modules()?.into_iter().partition(|module| module.packed.has_ptx());
+        ensure!(modules.len() + others.len() > 0, "{} holds no CUDA device code", self.name);
         ensure!(!modules.is_empty(), "{} has no PTX: {}", self.name, fatbin::REBUILD_ADVICE);
+        if !others.is_empty() {
+            let others = report::counted(others.len(), "module");
+            report::tell(format_args!("warning: {}: leaving out {others} with no PTX", self.name));
+        }
         Ok(modules)
     }
 }
@@ -114,37 +128,4 @@ fn contents(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
     stream.take(FILE_BYTES as u64).read_to_end(&mut bytes)?;
     ensure!(bytes.len() < FILE_BYTES, "a stream must be shorter than {FILE_BYTES} bytes");
     Ok(Box::new(bytes))
-}
-
-/// The files among `paths`, and below its folders those that may hold device code, in name order.
-pub fn walk(paths: &[PathBuf]) -> Result<Vec<Found>> {
-    let mut found = Vec::new();
-    for path in paths {
-        if !path.is_dir() {
-            found.push(Found { path: path.clone(), named: true });
-            continue;
-        }
-        // Links are not followed, so a library and its aliases count once.
-        for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
-            let entry = entry?;
-            if entry.file_type().is_file() && may_hold_device_code(entry.path())? {
-                found.push(Found { path: entry.into_path(), named: false });
-            }
-        }
-    }
-    Ok(found)
-}
-
-/// A file that [`walk`] found.
-pub struct Found {
-    pub path: PathBuf,
-    /// Whether the user named it, rather than its folder.
-    pub named: bool,
-}
-
-fn may_hold_device_code(path: &Path) -> Result<bool> {
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(8).read_to_end(&mut start));
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(Format::of(&start) != Format::Text || path.extension().is_some_and(|end| end == "ptx"))
 }

@@ -48,6 +48,7 @@ fn notes(processor: &Processor) -> String {
         (processor.fine_grained_memory, "fine-grained memory"),
         (processor.hmm, "HMM"),
         (!processor.textures, "no textures"),
+        (processor.is_emulated(), "emulated"),
         (processor.min_llvm > comgr::PINNED_LLVM, &clang),
     ];
     notes

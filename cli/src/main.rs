@@ -1,5 +1,4 @@
 //! The `carmine` command.
-#![allow(clippy::print_stderr, reason = "a command-line program")]
 
 mod assemble;
 mod bundle;
@@ -9,6 +8,7 @@ mod compile;
 mod disasm;
 mod doctor;
 mod gpu;
+mod hip;
 mod input;
 mod launch;
 mod list_targets;
@@ -17,6 +17,7 @@ mod output;
 mod precompile;
 mod report;
 mod run;
+mod search;
 mod worker;
 
 use std::io::{self, Write};
@@ -89,15 +90,9 @@ fn main() -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     let cause = error.downcast_ref::<io::Error>().map(io::Error::kind);
     if !error.is::<Reported>() && cause != Some(io::ErrorKind::BrokenPipe) {
-        eprintln!("{}", render(&error));
+        report::tell(report::render(&error));
     }
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
-}
-
-/// An error with its causes, after `error:`, which a PTX diagnostic brings itself.
-fn render(error: &anyhow::Error) -> String {
-    let text = format!("{error:#}");
-    format!("error: {}", text.strip_prefix("error: ").unwrap_or(&text))
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {

@@ -1,7 +1,7 @@
 //! NVVM IR as input: LLVM's NVPTX back end turns it into PTX, in a process of its own because
 //! LLVM aborts on IR that it cannot select.
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -25,7 +25,9 @@ const BITCODE_MAGIC: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 pub fn is_ir(path: &Path, bytes: &[u8]) -> bool {
     let mut first_lines = bytes[..bytes.len().min(4096)].split(|&byte| byte == b'\n');
     is_bitcode(bytes)
-        || path.extension().is_some_and(|end| end == "ll" || end == "bc")
+        || path
+            .extension()
+            .is_some_and(|end| ["ll", "bc"].iter().any(|ir| end.eq_ignore_ascii_case(ir)))
         || first_lines.any(|line| line.starts_with(b"target triple = \""))
 }
 
@@ -35,7 +37,7 @@ fn is_bitcode(bytes: &[u8]) -> bool {
 
 /// Translates IR in a child process.
 pub fn to_ptx(input: &Input, libdevice: Option<&Path>) -> Result<Vec<u8>> {
-    let mut ir = tempfile::tempfile()?;
+    let mut ir = tempfile::tempfile().map_err(comgr::Error::TemporaryFolder)?;
     ir.write_all(&input.bytes)?;
     ir.rewind()?;
     let mut child = Command::new(Install::locate()?.binary()?);
@@ -59,10 +61,9 @@ pub struct Args {
 
 /// The child: IR on standard input, PTX on standard output.
 pub fn run(Args { name, libdevice }: Args) -> Result<()> {
-    let mut ir = Vec::new();
-    io::stdin().read_to_end(&mut ir)?;
+    let input = Input { name: name.clone(), ..Input::read("-".as_ref())? };
     let context = Context::create();
-    let module = parse(&context, &name, &ir)?;
+    let module = parse(&context, &input)?;
     let triple = module.get_triple().as_str().to_string_lossy().into_owned();
     ensure!(
         triple.starts_with("nvptx64"),
@@ -91,8 +92,7 @@ pub fn run(Args { name, libdevice }: Args) -> Result<()> {
     };
     retarget(&module);
     if let Some(path) = libdevice {
-        let library = Input::read(&path)?;
-        let library = parse(&context, &library.name, &library.bytes)?;
+        let library = parse(&context, &Input::read(&path)?)?;
         retarget(&library);
         link_privately(&module, library)?;
     }
@@ -119,11 +119,9 @@ pub fn run(Args { name, libdevice }: Args) -> Result<()> {
     Ok(io::stdout().write_all(ptx.as_slice())?)
 }
 
-fn parse<'c>(context: &'c Context, name: &str, bytes: &[u8]) -> Result<Module<'c>> {
-    let text = String::from_utf8_lossy(bytes);
-    let bytes =
-        if is_bitcode(bytes) { bytes } else { text.trim_matches(['\u{feff}', '\0']).as_bytes() };
-    let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, name);
+fn parse<'c>(context: &'c Context, input: &Input) -> Result<Module<'c>> {
+    let bytes = if is_bitcode(&input.bytes) { &input.bytes[..] } else { input.text()? };
+    let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, &input.name);
     context
         .create_module_from_ir(buffer)
         .map_err(|why| anyhow!("cannot read the IR\n{}", why.to_string_lossy().trim_end()))

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
-use jit::{Cache, Jit, parallel_map};
+use jit::{Jit, parallel_map};
 use ptx_parser::Program;
 use targets::TargetId;
 
 use crate::input::{self, Input};
-use crate::{Reported, gpu, report};
+use crate::{Reported, cache, gpu, report, search};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,7 +53,8 @@ impl FromStr for Shard {
 
 pub fn run(args: Args) -> Result<()> {
     let target = gpu::chosen_or_detected(args.arch)?;
-    let cache = Cache::from_settings()?.context(crate::cache::DISABLED)?;
+    let cache = cache::open()?;
+    cache::check_writable(&cache)?;
     let programs = load(&args)?;
     let kernels =
         programs.iter().flat_map(|program| program.kernels().map(move |name| (program, name)));
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> Result<()> {
             Ok(true) => cached += 1,
             Err(error @ jit::Error::Setup(_)) => return Err(error.into()),
             Err(error) => {
-                eprintln!("skipped `{name}`: {}", report::one_line(&error));
+                report::tell(format_args!("skipped `{name}`: {}", report::one_line(&error)));
                 failed += 1;
             }
         }
@@ -87,7 +88,7 @@ pub fn run(args: Args) -> Result<()> {
         io::stdout(),
         "{compiled} compiled, {cached} already cached, {failed} failed, for {target} in {folder}"
     )?;
-    // The runtime carries on without a cache that it cannot write; here that is the whole job.
+    // A full disk does not fail a compilation, but here storing is the whole job.
     let held = cache.usage().with_context(|| format!("cannot read {folder}"))?.entries;
     ensure!(held > 0 || compiled == 0, "nothing could be stored in {folder}");
     if failed == 0 { Ok(()) } else { Err(Reported.into()) }
@@ -95,7 +96,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn load(args: &Args) -> Result<Vec<Program>> {
     let mut programs = Vec::new();
-    for found in input::walk(&args.inputs)? {
+    for found in search::files(&args.inputs)? {
         let input = Input::device_code(&found.path, &args.input)?;
         let modules = if found.named { input.ptx_modules()? } else { input.modules()? };
         for module in modules.iter().filter(|module| module.packed.has_ptx()) {

@@ -1,6 +1,20 @@
 //! Wording and display that several commands share.
 
+use std::fmt::Display;
+use std::io::{self, Write};
+
 use indicatif::{ProgressBar, ProgressStyle};
+
+/// Prints a line on standard error. If that is closed or full, the command still does its work.
+pub fn tell(line: impl Display) {
+    _ = writeln!(io::stderr(), "{line}");
+}
+
+/// An error with its causes, after `error:`, which a PTX diagnostic brings itself.
+pub fn render(error: &anyhow::Error) -> String {
+    let text = format!("{error:#}");
+    format!("error: {}", text.strip_prefix("error: ").unwrap_or(&text))
+}
 
 /// `FILE:LINE:COLUMN`, if the error has a place.
 pub fn place(error: &jit::Error) -> Option<String> {
@@ -19,6 +33,11 @@ pub fn cause(error: &jit::Error) -> String {
 /// Where and why, without the source line.
 pub fn one_line(error: &jit::Error) -> String {
     place(error).map_or_else(|| cause(error), |place| format!("{place}: {}", cause(error)))
+}
+
+/// What to say of a kernel's name that is not among `names`.
+pub fn no_such_kernel(name: &str, names: &[&str]) -> String {
+    format!("there is no kernel named `{name}`; {}", kernel_list(names))
 }
 
 /// The first few of the input's kernels, to choose from.

@@ -8,8 +8,10 @@ use std::{env, iter};
 
 use anyhow::Context;
 use install::{DROP_IN_LIBRARIES, EMULATOR, Install, REDIRECTOR};
+use targets::TargetId;
 
-const DEFAULT_EMULATED: &str = "gfx1100";
+use crate::gpu;
+
 const LIBSTDCXX: &str = "libstdc++.so.6";
 
 /// With nvJitLink, Numba and cuda.core hand the driver machine code only. Without it, PTX.
@@ -19,15 +21,11 @@ const HIDDEN: [&str; 3] = ["libnvJitLink.so", "libnvJitLink.so.12", "libnvJitLin
 #[derive(clap::Args)]
 pub struct Args {
     /// Run on a software GPU of this model; for several GPUs, give several, with commas between.
-    #[arg(long, value_name = "GFX", value_delimiter = ',', value_parser = emulated_target)]
-    emulate: Vec<String>,
+    #[arg(long, value_name = "GFX", value_delimiter = ',', value_parser = TargetId::parse_emulated)]
+    emulate: Vec<TargetId>,
     /// The program and its arguments.
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
-}
-
-fn emulated_target(text: &str) -> Result<String, targets::ParseError> {
-    text.parse::<targets::TargetId>().map(|_| text.into())
 }
 
 /// Becomes the program, so its exit status and signals are its own. Returns only on failure.
@@ -43,12 +41,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             .map(|&name| (name, libraries.join(library.soname)))
     });
     let mut redirects: Vec<_> = names.chain(HIDDEN.map(|name| (name, PathBuf::new()))).collect();
-    let emulated = emulated(&args.emulate);
+    let emulated = gpu::to_emulate(&args.emulate, None);
     if let Some(targets) = &emulated {
         command.env("CARMINE_EMULATE", targets);
         redirects.push((EMULATOR.soname, install.emulator()?));
     }
     if emulated.is_some() || install::system_hip().is_none() {
+        comgr::check_temporary_folder()?;
         redirects.push((LIBSTDCXX, newer_libstdcxx(&install)?));
     }
     let rule = |(name, path): (&str, PathBuf)| {
@@ -70,22 +69,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let cause = command.args(arguments).exec();
     Err(cause).with_context(|| format!("cannot run {}", program.display()))
-}
-
-/// The GPUs to emulate, if any.
-fn emulated(asked: &[String]) -> Option<OsString> {
-    if !asked.is_empty() {
-        return Some(asked.join(",").into());
-    }
-    // Set by an outer `carmine run` too, so the notice comes once.
-    env::var_os("CARMINE_EMULATE").filter(|targets| !targets.is_empty()).or_else(|| {
-        (!install::has_amd_gpu()).then(|| {
-            eprintln!(
-                "carmine: no AMD GPU found, so running on the emulator as {DEFAULT_EMULATED}"
-            );
-            DEFAULT_EMULATED.into()
-        })
-    })
 }
 
 /// The pinned C++ library, which the pinned HIP needs, or the system's if that is newer.

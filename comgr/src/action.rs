@@ -59,6 +59,7 @@ pub fn run(
         check((api.action_info_set_option_list)(info.handle, options.as_ptr(), options.len()))?;
         check((api.action_info_set_logging)(info.handle, true))?;
         if (api.do_action)(action, info.handle, input_set.handle, output_set.handle) != 0 {
+            crate::check_temporary_folder()?;
             return Err(Error::failed(step, &first(api, &output_set, DataKind::Log)?));
         }
         first(api, &output_set, output_kind)

@@ -22,13 +22,14 @@ pub struct Clang {
 impl Clang {
     /// The one that `CARMINE_CLANG` names, or else the newest on `PATH` or in ROCm, if it is new enough.
     pub fn for_target(target: TargetId) -> Result<Clang, Error> {
-        let candidates = match env::var_os("CARMINE_CLANG") {
-            Some(path) => vec![path.into()],
-            None => installed(),
-        };
+        let is_fit = |clang: &Clang| clang.major >= target.min_llvm;
+        if let Some(path) = env::var_os("CARMINE_CLANG").filter(|path| !path.is_empty()) {
+            let named = Clang::probe(path.clone().into()).filter(is_fit);
+            return named.ok_or(Error::UnfitClang { path: path.into(), target });
+        }
         let newest =
-            candidates.into_iter().filter_map(Clang::probe).max_by_key(|clang| clang.major);
-        newest.filter(|clang| clang.major >= target.min_llvm).ok_or(Error::NeedsClang(target))
+            installed().into_iter().filter_map(Clang::probe).max_by_key(|clang| clang.major);
+        newest.filter(is_fit).ok_or(Error::NeedsClang(target))
     }
 
     fn probe(path: PathBuf) -> Option<Clang> {
@@ -46,7 +47,7 @@ impl Clang {
         input: &[u8],
     ) -> Result<Vec<u8>, Error> {
         let failed = |cause| Error::Clang { path: self.path.clone(), cause };
-        let folder = tempfile::tempdir().map_err(failed)?;
+        let folder = tempfile::tempdir().map_err(Error::TemporaryFolder)?;
         let file = folder.path().join(action.input_name(0));
         fs::write(&file, input).map_err(failed)?;
         let output = Command::new(&self.path)

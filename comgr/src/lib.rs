@@ -10,7 +10,7 @@ mod ffi;
 use std::ffi::NulError;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::{fs, io};
+use std::{env, io};
 
 use install::Install;
 use targets::TargetId;
@@ -55,6 +55,20 @@ pub enum Error {
         llvm = .0.min_llvm
     )]
     NeedsClang(TargetId),
+    /// The setting names something that will not do.
+    #[error(
+        "CARMINE_CLANG is `{}`, which does not run as clang {} or newer, as {target} needs",
+        path.display(), target.min_llvm
+    )]
+    UnfitClang {
+        /// What the setting names.
+        path: PathBuf,
+        /// What it was wanted for.
+        target: TargetId,
+    },
+    /// There is nowhere for comgr's files.
+    #[error("cannot write in {} ({}); set TMPDIR to a writable folder", env::temp_dir().display(), .0.kind())]
+    TemporaryFolder(io::Error),
     /// The pinned comgr cannot decode the target.
     #[error("{0} cannot be disassembled: it is newer than Carmine's LLVM {PINNED_LLVM}")]
     NoDisassembler(TargetId),
@@ -80,6 +94,21 @@ impl Error {
     fn failed(step: &'static str, log: &[u8]) -> Error {
         Error::Failed { step, log: String::from_utf8_lossy(log).trim_end().into() }
     }
+}
+
+/// comgr works in temporary files. Without them it fails with no message, and HIP, which calls it,
+/// crashes.
+pub fn check_temporary_folder() -> Result<(), Error> {
+    tempfile::tempfile().map(drop).map_err(Error::TemporaryFolder)
+}
+
+/// What remains to be done to bitcode before code generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prepare {
+    /// Nothing: it is complete and optimised.
+    Nothing,
+    /// Link what it uses of ROCm's device bitcode (ocml, ockl and their settings), then optimise.
+    LinkDeviceLibraries,
 }
 
 /// The pinned comgr and its device bitcode.

@@ -96,13 +96,38 @@ fn undecodable_words_are_marked() {
 }
 
 #[test]
+fn however_a_listing_is_saved_it_gives_the_same_code() {
+    let folder = Folder::new("asm-saved");
+    let listing = folder.run("compile scale.ptx --arch gfx1100 --emit asm");
+    folder.write("plain.s", &listing);
+    folder.write("windows.s", format!("\u{feff}{}\0", listing.replace('\n', "\r\n")));
+    folder.run("asm plain.s");
+    folder.run("asm windows.s");
+    assert!(folder.read("plain.hsaco") == folder.read("windows.hsaco"));
+
+    folder.write("latin.s", b".rodata // caf\xe9\n.ascii \"\xe9!\"");
+    folder.run("asm latin.s --arch gfx1100");
+    assert_has(&folder.run("disasm latin.hsaco"), &[".byte 0xe9,0x21 "]);
+}
+
+#[test]
 fn errors_name_their_line_or_cause() {
     let folder = Folder::new("asm-errors");
-    folder.write("bad.s", "s_nop 0\nv_add_f32 v0, v1\n");
+    folder.write("bad.s", "s_nop 0\r\nv_add_f32 v0, v1\r\n");
     assert_has(&folder.fail(1, "asm bad.s --arch gfx1100"), &["\nbad.s:2:", "too few operands"]);
     assert!(!folder.0.join("bad.hsaco").exists());
     assert_has(&folder.fail(1, "disasm scale.ptx"), &["scale.ptx: not a code object"]);
     folder.run("compile scale.ptx --arch gfx1100");
+    assert_has(&folder.fail(1, "asm scale.hsaco -o out"), &["scale.hsaco is a binary"]);
+    assert_has(
+        &folder.fail(1, "disasm scale.hsaco --kernel x"),
+        &["`x`; the input has scale, idle"],
+    );
+    folder.run("compile scale.ptx --arch gfx1100,gfx942 --emit asm -o two.s");
+    assert_has(
+        &folder.fail(1, "asm two.s"),
+        &["two.s: it has listings for both gfx1100 and gfx942"],
+    );
     folder.write("cut.hsaco", &folder.read("scale.hsaco")[..1000]);
     assert_has(&folder.fail(1, "disasm cut.hsaco"), &["cut.hsaco: damaged code object"]);
 }

@@ -1,11 +1,12 @@
 //! `carmine check`, on PTX and on programs.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
-use test_support::{exit_with, nvcc, succeed, toolchain};
+use test_support::{command, exit_with, nvcc, succeed, toolchain};
 
-use crate::{Folder, assert_has};
+use crate::{Folder, SCALE, assert_has};
 
 fn report(folder: &Folder, status: i32, words: &str) -> String {
     let output = exit_with(status, &mut folder.carmine(&format!("check --arch gfx1100 {words}")));
@@ -84,4 +85,32 @@ fn a_program_is_told_what_would_stop_it() {
     let all = report(&folder, 1, "app");
     assert!(all.ends_with("2 of 2 kernels supported\n") && !all.contains("shell"), "{all}");
     assert_has(&folder.fail(1, "check app/shell --arch gfx1100"), &["holds no CUDA device code"]);
+}
+
+#[test]
+fn a_library_is_told_which_of_nvidias_libraries_are_lacking() {
+    let folder = Folder::new("libraries");
+    for name in ["libcufft.so.11", "libcudamine.so"] {
+        succeed(&mut folder.inside(command("cc"), &format!("-shared -xc /dev/null -o {name}")));
+    }
+    let options = "app.cu -arch=sm_86 -cudart shared -shared -Xcompiler -fPIC -o libapp.so -L . \
+                   -Xlinker --no-as-needed -l:libcufft.so.11 -lcudamine -L";
+    succeed(folder.inside(nvcc(), options).arg(toolchain("cuda12/targets/x86_64-linux/lib")));
+    assert_has(
+        &report(&folder, 1, "libapp.so"),
+        &["needs libraries that Carmine lacks: libcufft.so.11\n", "1 of 1"],
+    );
+}
+
+#[test]
+fn a_folder_gives_each_file_once_whatever_links_to_it() {
+    let folder = Folder::new("links");
+    fs::create_dir(folder.0.join("app")).unwrap();
+    folder.write("app/CAPITALS.PTX", SCALE);
+    folder.write("app/lib32.so", [&b"\x7fELF\x01\x01\x01"[..], &[0; 100]].concat());
+    let links = [("../scale.ptx", "a.ptx"), ("a.ptx", "b.ptx"), ("gone", "c.ptx"), ("..", "up")];
+    for (target, link) in links {
+        symlink(target, folder.0.join("app").join(link)).unwrap();
+    }
+    assert_eq!(report(&folder, 0, "app"), "4 of 4 kernels supported\n");
 }

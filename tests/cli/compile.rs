@@ -71,6 +71,14 @@ fn containers_give_the_same_code_as_their_ptx() {
         &folder.fail(1, "compile app.cubin --arch gfx1030"),
         &["app.cubin has no PTX", "-gencode"],
     );
+    succeed(
+        &mut folder.inside(nvcc(), "-fatbin -gencode arch=compute_86,code=sm_86 app.cu -o code"),
+    );
+    folder.write("both", [folder.read("app.fatbin"), folder.read("code")].concat());
+    assert_eq!(
+        folder.fail(0, "compile both --arch gfx1030"),
+        "warning: both: leaving out 1 module with no PTX\n"
+    );
 }
 
 #[test]
@@ -136,11 +144,13 @@ fn the_conformance_kernels_compile_for_every_generic_target_and_newer_family() {
 #[test]
 fn gfx950_is_refused_with_advice_where_there_is_no_new_clang() {
     let folder = Folder::new("no-clang");
-    let message = fail(
-        1,
-        folder.carmine("compile scale.ptx --arch gfx950").env("CARMINE_CLANG", "/nonexistent"),
+    let mut compile = folder.carmine("compile scale.ptx --arch gfx950");
+    compile.env("PATH", "").env("ROCM_PATH", "/nonexistent").env("CARMINE_CLANG", "");
+    assert_has(&fail(1, &mut compile), &["gfx950 needs LLVM 20", "install clang 20 or newer"]);
+    assert_has(
+        &fail(1, compile.env("CARMINE_CLANG", "/bin/true")),
+        &["CARMINE_CLANG is `/bin/true`, which does not run as clang 20 or newer"],
     );
-    assert_has(&message, &["gfx950 needs LLVM 20", "install clang 20 or newer"]);
 }
 
 #[test]
@@ -157,7 +167,16 @@ fn output_goes_to_streams_and_through_links_but_never_over_the_input() {
         &["both input and output"],
     );
     assert_has(
-        &folder.fail(1, "compile scale.ptx --arch gfx1100 -o no/out"),
+        &folder.fail(2, "compile exponential.ll --libdevice real --arch gfx1100 -o link"),
+        &["both input and output"],
+    );
+    assert_eq!(
+        folder.fail(1, "compile scale.ptx --arch gfx1100 -o /proc/out"),
+        "error: cannot write /proc/out: No such file or directory (os error 2)\n"
+    );
+    // The place is looked at first, so that no work is lost.
+    assert_has(
+        &folder.fail(1, "compile mixed.ptx --arch gfx1100 -o no/out"),
         &["cannot write no/out: No such file"],
     );
     assert_has(

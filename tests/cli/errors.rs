@@ -1,6 +1,8 @@
 //! Bad input gives one clear message, the stated exit status, and no output file.
 
-use std::fs;
+use std::{fs, io};
+
+use test_support::{exit_with, fail};
 
 use crate::{Folder, SCALE, assert_has};
 
@@ -16,7 +18,7 @@ fn refusal(name: &str, ptx: &str) -> String {
     assert_eq!((files(), &*folder.read("kept")), (before, &b"old"[..]));
     assert!(message.starts_with("error: ") && !message.contains("\nerror:"), "{message}");
 
-    let check = test_support::exit_with(1, &mut folder.carmine("check bad.ptx --arch gfx1100"));
+    let check = exit_with(1, &mut folder.carmine("check bad.ptx --arch gfx1100"));
     let told = String::from_utf8([check.stderr, check.stdout].concat()).unwrap();
     assert_eq!(told.matches(message.lines().next().unwrap()).count(), 1, "{told}");
     message
@@ -71,4 +73,23 @@ fn a_missing_file_or_a_folder() {
         &["cannot read nothing.ptx: No such file"],
     );
     assert_has(&folder.fail(1, "compile . --arch gfx1100"), &["cannot read .: Is a directory"]);
+}
+
+#[test]
+fn a_closed_pipe_is_no_crash() {
+    let folder = Folder::new("closed");
+    let closed = || io::pipe().unwrap().1;
+    for words in
+        ["targets", "check mixed.ptx --arch gfx1100", "compile scale.ptx --arch gfx1100 --emit asm"]
+    {
+        assert_eq!(fail(1, folder.carmine(words).stdout(closed())), "");
+    }
+    for (status, words) in [
+        (0, "compile mixed.ptx --arch gfx1100 --skip-unsupported"),
+        (1, "compile nothing.ptx --arch gfx1100"),
+        (1, "launch scale.ptx --kernel scale --emulate gfx1100 u64:16 f32:1"),
+    ] {
+        exit_with(status, folder.carmine(words).stderr(closed()));
+    }
+    assert_eq!(folder.kernels("mixed.hsaco"), ["good"]);
 }

@@ -1,8 +1,6 @@
-//! `carmine launch`, `doctor`, `targets` and `completions`.
+//! `carmine launch`.
 
-use test_support::{exit_with, fail, succeed};
-
-use crate::{Folder, assert_has};
+use crate::{Folder, SCALE, assert_has};
 
 /// A NumPy file of format 1.0.
 fn npy(description: &str, fortran: &str, shape: &str, data: &[u8]) -> Vec<u8> {
@@ -39,10 +37,17 @@ fn buffers_are_read_from_and_saved_to_numpy_files() {
         "0: f32[2, 3] 0.5 4.5 6.5 8.5 10.5 12.5\n"
     );
 
+    // The kernel stores 0.5, of which only the last byte is not zero.
+    folder.write("MASK.NPY", npy("|b1", "False", "(5,)", &[0, 0, 0, 0, 1]));
+    assert_eq!(
+        folder.run(&format!("{LAUNCH} MASK.NPY f32:1")),
+        "0: bool[5] false false false true true\n"
+    );
+
     for (file, complaint) in [
         (npy("<f4", "True", "(2, 3)", &[0; 24]), "Fortran order"),
         (npy("<f4", "False", "(1000000000000,)", &[0; 24]), "not a whole NumPy file"),
-        (npy("<U3", "False", "(2,)", &[0; 24]), "no integer or float type"),
+        (npy("<U3", "False", "(2,)", &[0; 24]), "holds <U3; the types are u8, "),
     ] {
         folder.write("bad.npy", file);
         assert_has(&folder.fail(1, &format!("{LAUNCH} bad.npy f32:2")), &["bad.npy", complaint]);
@@ -57,6 +62,14 @@ fn arguments_must_fit_the_kernel() {
         ("f32[1] f64:2", "argument 1 has 8 bytes"),
         ("f32[1] u8:256", "`256` is not a value of u8"),
         ("f32[1] f32:1 --save 1=x.npy", "argument 1 is not a buffer"),
+        ("f32[1] f32:1e39", "`1e39` is not a value of f32"),
+        ("f16[]:1,70000 f32:inf", "`70000` is not a value of f16"),
+        ("f32[1] f32:1 --save 0=scale.ptx", "scale.ptx is both input and output"),
+        ("f32[1] f32:1 --save 0=x.npy --save 0=x.npy", "x.npy is named by `--save` twice"),
+        ("f32[1] f32:1 --block 32,33", "gives 1056 threads, and `scale` takes at most 1024"),
+        ("f32[1] f32:1 --grid 1,65536", "at most 65535 blocks in y and in z"),
+        ("f32[1] f32:1 --grid 4194304 --block 1024", "fewer than 2^32 threads"),
+        ("f32[1] f32:1 --shared 65537", "`scale` leaves 65536 bytes on gfx1100"),
     ] {
         assert_has(&folder.fail(2, &format!("{LAUNCH} {words}")), &[complaint]);
     }
@@ -82,29 +95,27 @@ fn a_code_object_runs_only_on_its_own_target() {
 }
 
 #[test]
-fn the_doctor_runs_a_kernel_and_says_how_to_mend_a_fault() {
-    let folder = Folder::new("doctor");
-    assert_has(
-        &folder.run("doctor"),
-        &["ok   comgr     2.8 with LLVM 19", "gave the right result"],
-    );
-    let output = exit_with(1, folder.carmine("doctor").env("CARMINE_CACHE_DIR", "scale.ptx/cache"));
-    assert_has(&String::from_utf8_lossy(&output.stdout), &["FAIL cache", "set CARMINE_CACHE_DIR"]);
+fn the_block_must_keep_the_kernels_bounds() {
+    let folder = Folder::new("launch-bounds");
+    let launch = "launch bounded.ptx --kernel idle --emulate gfx942";
+    for (bound, complaint) in
+        [(".reqntid 32, 2", "requires `--block 32,2,1`"), (".maxntid 64", "takes at most 64")]
+    {
+        folder.write("bounded.ptx", SCALE.replace("idle()", &format!("idle() {bound}")));
+        assert_has(&folder.fail(2, &format!("{launch} --block 65")), &[complaint]);
+        folder.run(&format!("{launch} --block 32,2"));
+    }
 }
 
 #[test]
-fn targets_are_listed_and_detected() {
-    let folder = Folder::new("targets");
-    let table = folder.run("targets");
-    let row = table.lines().find(|line| line.starts_with("gfx942 ")).unwrap();
-    assert_has(row, &["CDNA 3", " 64 ", "gfx9-4-generic", "fine-grained memory, HMM, no textures"]);
-    let detect = || folder.carmine("targets --detect");
-    assert_eq!(succeed(detect().env("CARMINE_EMULATE", "gfx1030")), "gfx1030\n");
-    assert_has(&fail(1, detect().env("CARMINE_EMULATE", "voodoo")), &["voodoo"]);
-}
-
-#[test]
-fn completions_offer_the_public_commands() {
-    let script = Folder::new("completions").run("completions bash");
-    assert!(script.contains("--skip-unsupported") && !script.contains("worker"));
+fn a_bundle_gives_the_code_that_fits_the_gpu() {
+    let folder = Folder::new("launch-bundle");
+    folder
+        .run("compile scale.ptx --arch gfx900,gfx11-generic,gfx90a:xnack+,gfx90a:xnack- -o bundle");
+    let launch = "launch bundle --kernel scale f32[]:3 f32:2";
+    assert_eq!(folder.run(&format!("{launch} --emulate gfx90a")), "0: f32[1] 6.5\n");
+    assert_has(&folder.fail(1, &format!("{launch} --emulate gfx1100")), &["needs ROCm 6.4"]);
+    if !install::has_amd_gpu() {
+        assert_has(&folder.fail(0, launch), &["on the emulator as gfx90a:xnack+"]);
+    }
 }

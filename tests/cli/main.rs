@@ -4,9 +4,11 @@
 mod assembly;
 mod check;
 mod compile;
+mod documents;
 mod errors;
 mod hard_input;
 mod launch;
+mod machine;
 mod mutation;
 mod nvvm;
 mod precompile;

@@ -35,8 +35,22 @@ fn what_is_wrong_with_ir_is_said() {
         (text.replace("nvptx64-nvidia-cuda", "x86_64-linux-gnu"), "not nvptx64-nvidia-cuda"),
         (text.replace("__nv_expf", "llvm.sin.f32"), "NVPTX back end cannot translate it"),
         ("BC\u{c0}\u{de}".into(), "cannot read the IR"),
+        (String::new(), "bad.ll is empty"),
     ] {
         folder.write("bad.ll", ir);
         assert_has(&folder.fail(1, "compile bad.ll --arch gfx1100"), &[complaint]);
     }
+}
+
+#[test]
+fn ir_whose_kernels_are_not_marked_is_warned_of() {
+    let folder = Folder::new("nvvm-unmarked");
+    folder.write(
+        "plain.ll",
+        "target triple = \"nvptx64-nvidia-cuda\"\ndefine void @f() { ret void }",
+    );
+    assert_has(
+        &folder.fail(0, "compile plain.ll --arch gfx1100"),
+        &["no kernels", "nvvm.annotations"],
+    );
 }

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
 
-use test_support::{example_build, product, succeed};
+use test_support::{example_build, product, succeed, toolchain};
 
 use crate::{Folder, assert_has};
 
@@ -36,7 +38,6 @@ fn shards_merge_by_copying_into_a_cache_that_the_runtime_uses() {
 
     assert_has(&fill("first", "--shard 1/2"), &["3 compiled, 0 already cached"]);
     assert_has(&fill("second", "--shard 2/2 -j 1"), &["3 compiled, 0 already cached"]);
-    // What an interrupted run has stored is not compiled again.
     fill("whole", "--shard 2/3");
     assert_has(&fill("whole", "-j 3"), &["4 compiled, 2 already cached"]);
     succeed(&mut folder.inside(test_support::command("cp"), "-r second/. first"));
@@ -53,6 +54,27 @@ fn shards_merge_by_copying_into_a_cache_that_the_runtime_uses() {
 }
 
 #[test]
+fn an_interrupted_run_goes_on_where_it_stopped() {
+    let folder = Folder::new("interrupted");
+    let mut fill = folder.carmine("precompile --arch gfx1100 -j 1 --shard 1/4");
+    fill.arg(toolchain("corpus/candle-core/unary.ptx")).env("CARMINE_CACHE_DIR", "cache");
+    let mut first = fill.stdout(Stdio::piped()).spawn().unwrap();
+    // With one worker, a second file means that the first is complete.
+    let is_started = || {
+        let usage = jit::Cache::new(folder.0.join("cache"), u64::MAX).usage();
+        usage.unwrap().entries >= 2
+    };
+    while !is_started() && first.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    first.kill().unwrap();
+    first.wait().unwrap();
+    let summary = succeed(&mut fill);
+    let counts: Vec<u32> = summary.split(' ').filter_map(|word| word.parse().ok()).collect();
+    assert!(matches!(counts[..], [compiled, cached, 0] if compiled > 0 && cached > 0), "{summary}");
+}
+
+#[test]
 fn what_cannot_be_precompiled_is_named() {
     let folder = Folder::new("precompile-errors");
     assert_has(
@@ -66,6 +88,6 @@ fn what_cannot_be_precompiled_is_named() {
     let mut unwritable = folder.carmine("precompile scale.ptx --arch gfx1100");
     assert_has(
         &test_support::fail(1, unwritable.env("CARMINE_CACHE_DIR", "scale.ptx/cache")),
-        &["scale.ptx/cache"],
+        &["scale.ptx/cache (not a directory); set CARMINE_CACHE_DIR"],
     );
 }

@@ -19,8 +19,9 @@ const REFUSED: &[&str] = &[
 ];
 
 /// NVIDIA's libraries that need its driver, by the start of their names. Its compilers need none.
-const NVIDIA_LIBRARIES: [&str; 11] = [
-    "libcuda",
+const NVIDIA_LIBRARIES: [&str; 12] = [
+    "libcuda.so",
+    "libcudart.so",
     "libcublas",
     "libcudnn",
     "libcufft",

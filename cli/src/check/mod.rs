@@ -13,7 +13,8 @@ use ptx_parser::Program;
 use serde::Serialize;
 use targets::TargetId;
 
-use crate::input::{self, Found, Input, Module};
+use crate::input::{self, Input, Module};
+use crate::search::{self, Found};
 use crate::{Reported, gpu, report};
 
 #[derive(clap::Args)]
@@ -81,7 +82,7 @@ pub fn run(args: Args) -> Result<()> {
         kernels: Vec::new(),
         errors: Vec::new(),
     };
-    for found in input::walk(&args.inputs)? {
+    for found in search::files(&args.inputs)? {
         if let Err(error) = checker.check_file(&found, &args.input) {
             checker.note(error)?;
         }
@@ -91,7 +92,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
     } else {
-        report.errors.iter().for_each(|error| eprintln!("{error}"));
+        report.errors.iter().for_each(report::tell);
         text::print(&report, &mut out)?;
     }
     if report.ok { Ok(()) } else { Err(Reported.into()) }
@@ -111,7 +112,7 @@ impl Checker {
         if let Some(jit::Error::Setup(_)) = error.downcast_ref() {
             return Err(error);
         }
-        self.errors.push(crate::render(&error));
+        self.errors.push(report::render(&error));
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::{File, Kernel, Report};
-use crate::report::counted;
+use crate::report::{counted, render};
 
 pub fn print(report: &Report, out: &mut impl Write) -> io::Result<()> {
     for file in &report.files {
@@ -18,7 +18,7 @@ pub fn print(report: &Report, out: &mut impl Write) -> io::Result<()> {
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
     for group in groups {
         if let Some(error) = &group[0].error {
-            writeln!(out, "{}", crate::render(&error.clone().into()))?;
+            writeln!(out, "{}", render(&error.clone().into()))?;
         }
         writeln!(out, "this stops {}:", counted(group.len(), "kernel"))?;
         for kernel in group {

@@ -30,13 +30,17 @@ pub struct Kernel {
     #[serde(rename = ".sgpr_spill_count")]
     spilled_sgprs: u32,
     #[serde(rename = ".group_segment_fixed_size")]
-    lds_bytes: u64,
+    pub lds_bytes: u64,
     #[serde(rename = ".private_segment_fixed_size")]
     scratch_bytes: u64,
     #[serde(rename = ".uses_dynamic_stack")]
     dynamic_stack: bool,
     #[serde(rename = ".wavefront_size")]
     wave_size: u32,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    pub max_threads: Option<u32>,
+    #[serde(rename = ".reqd_workgroup_size")]
+    pub required_block: Option<[u32; 3]>,
     #[serde(rename = ".args")]
     arguments: Vec<Argument>,
 }

@@ -8,14 +8,15 @@ mod metadata;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use comgr::{Comgr, PINNED_LLVM};
 use targets::{Processor, TargetId};
 
 use crate::input::Input;
-use crate::{bundle, output};
+use crate::{bundle, output, report};
 pub use image::Image;
 use image::Piece;
+pub use metadata::Kernel;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let destination = output::destination(args.output, std::slice::from_ref(&args.input), None)?;
+    let destination = output::destination(args.output, [&args.input], None)?;
     let input = Input::read(&args.input)?;
     let text = listing(&input.bytes, &args.kernel).context(input.name)?;
     output::write(&destination, text.as_bytes())
@@ -48,8 +49,8 @@ pub fn listing(file: &[u8], only: &[String]) -> Result<String> {
 }
 
 fn list(comgr: &Comgr, image: &Image, only: &[String], out: &mut String) -> Result<()> {
-    for name in only {
-        ensure!(image.metadata.kernel(name).is_some(), "there is no kernel named `{name}`");
+    if let Some(name) = only.iter().find(|name| image.metadata.kernel(name).is_none()) {
+        bail!(report::no_such_kernel(name, &image.metadata.kernel_names().collect::<Vec<_>>()));
     }
     writeln!(out, "\t.amdgcn_target \"{}\"", image.target.isa_name())?;
     let mut decoded_as = image.target;

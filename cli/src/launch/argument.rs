@@ -23,14 +23,14 @@ impl FromStr for Argument {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Argument, String> {
-        if text.ends_with(".npy") {
+        if Path::new(text).extension().is_some_and(|end| end.eq_ignore_ascii_case("npy")) {
             return Ok(Argument::File(text.into()));
         }
         let (head, values) =
             text.split_once(':').map_or((text, None), |(head, values)| (head, Some(values)));
         let brackets = head.strip_suffix(']').and_then(|head| head.split_once('['));
         let (name, count) = brackets.map_or((head, None), |(name, count)| (name, Some(count)));
-        let types = ELEMENTS.iter().map(|element| element.name).collect::<Vec<_>>().join(", ");
+        let types = Element::names();
         let expected = format!(
             "expected TYPE:VALUE, TYPE[]:VALUE,..., TYPE[COUNT] or FILE.npy; the types are {types}"
         );
@@ -92,7 +92,7 @@ impl Array {
             if let DType::Plain(ty) = file.dtype() { ty.to_string() } else { "records".into() };
         let element = ELEMENTS.iter().find(|element| code.get(1..) == Some(element.npy_code));
         let element = element
-            .with_context(|| format!("{name} holds {code}, which is no integer or float type"))?;
+            .with_context(|| format!("{name} holds {code}; the types are {}", Element::names()))?;
         let shape = file.shape().to_vec();
         let in_rows =
             file.order() == Order::C || shape.iter().filter(|&&size| size > 1).count() < 2;

@@ -25,6 +25,23 @@ trait Number: Copy + FromStr + Debug + AutoSerialize + Deserialize {
     fn all(bytes: &[u8]) -> impl Iterator<Item = Self>;
 }
 
+impl Number for bool {
+    fn bytes(self) -> impl IntoIterator<Item = u8> {
+        [self.into()]
+    }
+
+    fn all(bytes: &[u8]) -> impl Iterator<Item = Self> {
+        bytes.iter().map(|&byte| byte != 0)
+    }
+}
+
+/// Rust's parsers take a number that is too large for a float as infinity.
+fn parse<T: Number>(text: &str) -> Option<Vec<u8>> {
+    let value = text.parse::<T>().ok()?;
+    let overflowed = format!("{value:?}").ends_with("inf") && text.contains(char::is_numeric);
+    (!overflowed).then(|| value.bytes().into_iter().collect())
+}
+
 macro_rules! elements {
     ($($type:ident $code:literal)*) => {
         $(impl Number for $type {
@@ -37,7 +54,7 @@ macro_rules! elements {
             }
         })*
 
-        pub static ELEMENTS: &[Element] = &[$(Element::of::<$type>(stringify!($type), $code)),*];
+        pub static ELEMENTS: &[Element] = &[$(Element::of::<$type>(stringify!($type), $code),)* Element::of::<bool>("bool", "b1")];
     };
 }
 
@@ -49,7 +66,7 @@ impl Element {
             name,
             npy_code,
             size: size_of::<T>(),
-            parse: |text| Some(text.parse::<T>().ok()?.bytes().into_iter().collect()),
+            parse: parse::<T>,
             show: |bytes, out| T::all(bytes).try_for_each(|value| write!(out, " {value:?}")),
             from_npy: |file| {
                 let values =
@@ -68,6 +85,11 @@ impl Element {
                 Ok(file)
             },
         }
+    }
+
+    /// All their names, for a message.
+    pub fn names() -> String {
+        ELEMENTS.iter().map(|element| element.name).collect::<Vec<_>>().join(", ")
     }
 
     /// By its name here, or PTX's: `s32` is `i32`.

@@ -1,21 +1,22 @@
 //! `carmine launch`: runs one kernel, and prints or saves its buffers.
 
 mod argument;
+mod code;
 mod element;
+mod fit;
 
-use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::{env, iter};
 
-use anyhow::{Context, Result, bail, ensure};
-use ptx_parser::Program;
+use anyhow::{Context, Result, ensure};
 use targets::TargetId;
 
-use crate::disasm::Image;
-use crate::gpu::{self, Hip, Shape};
+use crate::hip::{Hip, Shape};
 use crate::input::{self, Input};
-use crate::{Usage, bundle, output, report};
+use crate::{Usage, gpu, output};
 use argument::{Argument, Array};
+use code::Code;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "N=FILE", value_parser = numbered_file)]
     save: Vec<(usize, PathBuf)>,
     /// Run on a software GPU of this model.
-    #[arg(long, value_name = "GFX")]
+    #[arg(long, value_name = "GFX", value_parser = TargetId::parse_emulated)]
     emulate: Option<TargetId>,
     #[command(flatten)]
     options: input::Options,
@@ -59,25 +60,22 @@ fn dimensions(text: &str) -> Result<[u32; 3], &'static str> {
 }
 
 fn numbered_file(text: &str) -> Result<(usize, PathBuf), &'static str> {
-    let parsed =
-        text.split_once('=').and_then(|(number, file)| Some((number.parse().ok()?, file.into())));
+    let parsed = text
+        .split_once('=')
+        .filter(|(_, file)| !file.is_empty())
+        .and_then(|(number, file)| Some((number.parse().ok()?, file.into())));
     parsed.ok_or("expected N=FILE, as in 2=result.npy")
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let is_buffer = |index: usize| {
-        args.arguments.get(index).is_some_and(|argument| !matches!(argument, Argument::Value(_)))
-    };
-    if let Some((index, _)) = args.save.iter().find(|(index, _)| !is_buffer(*index)) {
-        bail!(Usage(format!(
-            "argument {index} is not a buffer, so it cannot be saved; they count from 0"
-        )));
-    }
+    check_saves(&args)?;
     let input = Input::device_code(&args.input, &args.options)?;
     let mut buffers = args.arguments.iter().map(Argument::buffer).collect::<Result<Vec<_>>>()?;
     let hip = open_gpu(args.emulate, &input)?;
-    let (code, kernel) = code_for(&input, args.kernel.as_deref(), hip.target()?)?;
-    check_arguments(&code, &kernel, &args.arguments)?;
+    let target = hip.target()?;
+    let code = Code::new(&input, args.kernel.as_deref(), target)?;
+    let shape = Shape { grid: args.grid, block: args.block, shared_bytes: args.shared };
+    fit::check(&code, &args.arguments, &shape, target)?;
 
     let upload =
         |buffer: &Option<Array>| buffer.as_ref().map_or(Ok(0), |array| hip.upload(&array.bytes));
@@ -88,12 +86,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let values: Vec<_> = args.arguments.iter().zip(&addresses).map(value).collect();
     report_aborts();
-    hip.run(
-        &code,
-        &kernel,
-        &Shape { grid: args.grid, block: args.block, shared_bytes: args.shared },
-        &values,
-    )?;
+    hip.run(&code.object, &code.kernel, &shape, &values)?;
 
     for (index, (buffer, address)) in buffers.iter_mut().zip(addresses).enumerate() {
         let Some(array) = buffer else { continue };
@@ -108,70 +101,36 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// With no GPU, the emulator stands in for the one that a code object is for.
-fn open_gpu(asked: Option<TargetId>, input: &Input) -> Result<Hip> {
-    let mut emulate = asked.map(|target| target.to_string());
-    if emulate.is_none() && gpu::emulated().is_none() && !install::has_amd_gpu() {
-        let own = bundle::unpack(&input.bytes)?.first().and_then(|object| Image::target_of(object));
-        let target = own.map_or("gfx1100".into(), |target| target.to_string());
-        eprintln!("carmine: no AMD GPU found, so running on the emulator as {target}");
-        emulate = Some(target);
+/// Only buffers are saved, each to a file of its own. That may be a buffer's file, but not the code's.
+fn check_saves(args: &Args) -> Result<()> {
+    for (at, (index, path)) in args.save.iter().enumerate() {
+        ensure!(
+            args.arguments
+                .get(*index)
+                .is_some_and(|argument| !matches!(argument, Argument::Value(_))),
+            Usage(format!(
+                "argument {index} is not a buffer, so it cannot be saved; they count from 0"
+            ))
+        );
+        ensure!(
+            path == "-" || args.save[..at].iter().all(|(_, earlier)| earlier != path),
+            Usage(format!("{} is named by `--save` twice", path.display()))
+        );
+        output::check(path, iter::once(&args.input).chain(&args.options.libdevice))?;
     }
-    if let Some(target) = emulate {
+    Ok(())
+}
+
+/// With no GPU, the emulator stands in for one that the input's code objects are for.
+fn open_gpu(asked: Option<TargetId>, input: &Input) -> Result<Hip> {
+    let stand_in =
+        code::objects(input)?.iter().map(|(target, _)| *target).find(|target| target.is_emulated());
+    if let Some(target) = gpu::to_emulate(asked.as_slice(), stand_in) {
         // SAFETY: no other thread has been started yet.
         unsafe { env::set_var("CARMINE_EMULATE", target) };
     }
+    comgr::check_temporary_folder()?;
     Hip::open()?.context("no AMD GPU was found")
-}
-
-/// A code object for the GPU, and the name of the kernel to run from it.
-fn code_for(input: &Input, kernel: Option<&str>, target: TargetId) -> Result<(Vec<u8>, String)> {
-    let objects = bundle::unpack(&input.bytes)?;
-    let targets: Vec<_> = objects.iter().filter_map(|object| Image::target_of(object)).collect();
-    if targets.is_empty() {
-        let programs =
-            input.ptx_modules()?.into_iter().map(|module| Ok(Program::new(module.sources()?)?));
-        let programs = programs.collect::<Result<Vec<_>>>()?;
-        let kernel = choose(kernel, programs.iter().flat_map(Program::kernels).collect())?;
-        let program = programs.iter().find(|program| program.kernels().any(|name| name == kernel));
-        let program = program.context("the kernel is in no module")?;
-        return Ok((jit::Pool::new(None)?.code_object(program, &[&kernel], target)?, kernel));
-    }
-    let fits = |object: &&[u8]| Image::target_of(object).is_some_and(|own| own.name == target.name);
-    let names: Vec<_> = targets.iter().map(TargetId::to_string).collect();
-    let code = objects.into_iter().find(fits);
-    let code = code.with_context(|| {
-        format!("{} is for {}, and the GPU is {target}", input.name, names.join(", "))
-    })?;
-    let image = Image::parse(code).with_context(|| input.name.clone())?;
-    Ok((code.into(), choose(kernel, image.metadata.kernel_names().collect())?))
-}
-
-fn choose(asked: Option<&str>, names: Vec<&str>) -> Result<String> {
-    match (asked, &names[..]) {
-        (Some(name), _) if names.contains(&name) => Ok(name.into()),
-        (Some(name), _) => {
-            bail!("there is no kernel named `{name}`; {}", report::kernel_list(&names))
-        }
-        (None, [only]) => Ok((*only).into()),
-        (None, _) => {
-            bail!(Usage(format!("choose one with `--kernel`: {}", report::kernel_list(&names))))
-        }
-    }
-}
-
-fn check_arguments(code: &[u8], kernel: &str, arguments: &[Argument]) -> Result<()> {
-    let image = Image::parse(code)?;
-    let sizes =
-        image.metadata.kernel(kernel).context("the kernel has no metadata")?.parameter_sizes();
-    let takes =
-        format!("`{kernel}` takes {} of {sizes:?} bytes", report::counted(sizes.len(), "argument"));
-    ensure!(sizes.len() == arguments.len(), Usage(format!("{takes}, not {}", arguments.len())));
-    for (index, (argument, &size)) in arguments.iter().zip(&sizes).enumerate() {
-        let given = if let Argument::Value(bytes) = argument { bytes.len() } else { 8 };
-        ensure!(given == size, Usage(format!("argument {index} has {given} bytes, but {takes}")));
-    }
-    Ok(())
 }
 
 /// HIP aborts the process when a kernel faults or traps. That is bad input here, not a crash.
