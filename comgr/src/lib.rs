@@ -10,7 +10,7 @@ mod ffi;
 use std::ffi::NulError;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::{env, io};
+use std::{env, fs, io};
 
 use install::Install;
 use targets::TargetId;
@@ -100,15 +100,6 @@ impl Error {
 /// crashes.
 pub fn check_temporary_folder() -> Result<(), Error> {
     tempfile::tempfile().map(drop).map_err(Error::TemporaryFolder)
-}
-
-/// What remains to be done to bitcode before code generation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prepare {
-    /// Nothing: it is complete and optimised.
-    Nothing,
-    /// Link what it uses of ROCm's device bitcode (ocml, ockl and their settings), then optimise.
-    LinkDeviceLibraries,
 }
 
 /// The pinned comgr and its device bitcode.
