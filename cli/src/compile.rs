@@ -134,7 +134,8 @@ fn compile(pool: &Pool, program: &Program, target: TargetId, args: &Args) -> Res
         true => program.kernels().collect(),
         false => without_repeats(args.kernel.iter().map(String::as_str)),
     };
-    let options = |emit| jit::Options { target, linkage: Linkage::SelfContained, emit };
+    let options =
+        |emit| jit::Options { target, linkage: Linkage::SelfContained, emit, max_registers: None };
     let emit = if args.emit == Form::Llvm { Emit::Check } else { Emit::Relocatable };
     let bar = report::progress_bar(kernels.len());
     let progress = |done: &[_]| bar.inc(done.len() as u64);

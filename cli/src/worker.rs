@@ -97,6 +97,7 @@ fn compiler_options(options: Options) -> compiler::Options {
             Emit::LlvmText => Goal::Text,
             Emit::Relocatable | Emit::Executable => Goal::Bitcode,
         },
+        max_registers: options.max_registers,
     }
 }
 

@@ -51,6 +51,8 @@ pub struct Options {
     pub linkage: Linkage,
     /// What to produce.
     pub goal: Goal,
+    /// The most vector registers that a thread may use. What does not fit goes to memory.
+    pub max_registers: Option<u32>,
 }
 
 /// What is worth knowing about a kernel that was translated.

@@ -31,7 +31,7 @@ fn translate<'a>(
         passes::place_resume_points(&mut kernel, hazards);
     }
     debug_assert_eq!(kernel.verify(), Ok(()));
-    emit::kernel(ir, &kernel, options.linkage)
+    emit::kernel(ir, &kernel, options)
 }
 
 /// Compiles the kernels of `unit` into one LLVM module. A kernel that cannot be translated is

@@ -9,7 +9,7 @@ fn translate(text: &[u8]) -> Result<(), Diagnostic> {
     // The length picks the wave size and the linkage.
     let target = ["gfx1100", "gfx942"][text.len() % 2].parse().unwrap();
     let linkage = [Linkage::SelfContained, Linkage::Patched][text.len() / 2 % 2];
-    let options = Options { target, linkage, goal: Goal::Check };
+    let options = Options { target, linkage, goal: Goal::Check, max_registers: None };
     let kernels: Vec<_> = program.kernels().collect();
     for kernel in compiler::compile(&program.unit(&kernels)?, &options)?.kernels {
         kernel.outcome?;

@@ -48,6 +48,17 @@ impl Jit {
 
     /// The code of `name` for `target`. A cache hit starts no worker and parses no instruction.
     pub fn kernel(&self, program: &Program, name: &str, target: TargetId) -> Result<Kernel, Error> {
+        self.kernel_within(program, name, target, None)
+    }
+
+    /// Like [`Jit::kernel`], with a limit on each thread's vector registers.
+    pub fn kernel_within(
+        &self,
+        program: &Program,
+        name: &str,
+        target: TargetId,
+        max_registers: Option<u32>,
+    ) -> Result<Kernel, Error> {
         let unit = program.unit(&[name])?;
         let mut target_name = target.to_string();
         if target.min_llvm > PINNED_LLVM {
@@ -56,13 +67,15 @@ impl Jit {
             target_name += self.clang.get_or_init(version);
         }
         let settings = [&self.compiler.as_bytes()[..], target_name.as_bytes(), name.as_bytes()];
-        let key = Key::of(settings.into_iter().chain(unit.content()));
+        let limit = max_registers.unwrap_or(u32::MAX).to_le_bytes();
+        let key = Key::of(settings.into_iter().chain([&limit[..]]).chain(unit.content()));
         if let Some(code) = self.cache().and_then(|cache| cache.get(key)) {
             tracing::info!("cache hit: {name}");
             return Ok(Kernel { code, cached: true });
         }
         let start = Instant::now();
-        let options = Options { target, linkage: Linkage::Patched, emit: Emit::Executable };
+        let options =
+            Options { target, linkage: Linkage::Patched, emit: Emit::Executable, max_registers };
         let output = self.pool.run(&Job::Kernels(unit, options))?;
         for report in output.kernels {
             report.outcome?;

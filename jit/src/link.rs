@@ -14,7 +14,12 @@ pub fn all_succeeded(batches: &[Output]) -> Result<(), Error> {
 }
 
 fn relocatable(target: TargetId) -> Options {
-    Options { target, linkage: Linkage::SelfContained, emit: Emit::Relocatable }
+    Options {
+        target,
+        linkage: Linkage::SelfContained,
+        emit: Emit::Relocatable,
+        max_registers: None,
+    }
 }
 
 impl Pool {

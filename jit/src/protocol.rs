@@ -47,6 +47,8 @@ pub struct Options {
     pub linkage: Linkage,
     /// The form of the output.
     pub emit: Emit,
+    /// The most vector registers that a thread may use.
+    pub max_registers: Option<u32>,
 }
 
 /// One piece of work for a worker.

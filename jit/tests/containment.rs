@@ -18,7 +18,8 @@ fn a_lost_worker_is_reported_for_each_kernel() {
     let folder = tempfile::tempdir().unwrap();
     let program = Program::new(vec![Source::new("k.ptx", PTX.into())]).unwrap();
     let target = "gfx1100".parse().unwrap();
-    let options = Options { target, linkage: Linkage::Patched, emit: Emit::Check };
+    let options =
+        Options { target, linkage: Linkage::Patched, emit: Emit::Check, max_registers: None };
     let outcomes = |name: &str, script: Option<&str>, timeout| {
         let path = folder.path().join(name);
         if let Some(script) = script {

@@ -22,6 +22,7 @@ const CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT: u32 = 12;
 const CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE: u32 = 13;
 const CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE: u32 = 18;
 
+pub const MAX_THREADS: u32 = 1024;
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 
@@ -52,8 +53,9 @@ impl Launch {
         let threads = block[0] * block[1] * block[2];
         let (code, signature) = (function.code()?, &function.signature);
         let forbidden = signature.required_block.is_some_and(|required| required != block);
-        Error::INVALID_VALUE
-            .when(forbidden || threads > signature.max_threads.unwrap_or(1024).min(1024))?;
+        Error::INVALID_VALUE.when(
+            forbidden || threads > signature.max_threads.unwrap_or(MAX_THREADS).min(MAX_THREADS),
+        )?;
         Error::LAUNCH_OUT_OF_RESOURCES.when(threads > code.max_threads)?;
         Error::INVALID_VALUE.when(request.sharedMemBytes > function.dynamic_shared_limit()?)?;
         if grid[0].checked_mul(block[0]).is_none() {

@@ -51,7 +51,12 @@ fn damaged_ptx_is_translated_or_diagnosed() {
         let Ok(unit) = program.unit(&program.kernels().collect::<Vec<_>>()) else { continue };
         let output = pool.run(&Job::Kernels(
             unit,
-            Options { target, linkage: Linkage::SelfContained, emit: Emit::Check },
+            Options {
+                target,
+                linkage: Linkage::SelfContained,
+                emit: Emit::Check,
+                max_registers: None,
+            },
         ));
         match output.and_then(|output| jit::all_succeeded(&[output])) {
             Ok(()) => translated += 1,

@@ -77,7 +77,12 @@ pub fn run(args: Args) -> Result<()> {
     let target = gpu::chosen_or_detected(args.arch)?;
     let mut checker = Checker {
         pool: Pool::new(args.jobs)?,
-        options: jit::Options { target, linkage: Linkage::SelfContained, emit: Emit::Check },
+        options: jit::Options {
+            target,
+            linkage: Linkage::SelfContained,
+            emit: Emit::Check,
+            max_registers: None,
+        },
         files: Vec::new(),
         kernels: Vec::new(),
         errors: Vec::new(),

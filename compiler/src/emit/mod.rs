@@ -14,6 +14,7 @@ use inkwell::attributes::AttributeLoc;
 use inkwell::module::Linkage as LlvmLinkage;
 use inkwell::values::FunctionValue;
 use ptx_parser::tree::Problem;
+use targets::Family;
 
 pub use function::Emitter;
 pub use shared::Shared;
@@ -22,22 +23,29 @@ pub use site::Site;
 use crate::flow::product::Product;
 use crate::flow::{Kernel, Routine};
 use crate::ir::{Ir, Memory};
-use crate::{KernelFacts, Linkage};
+use crate::{KernelFacts, Options};
 
 const AMDGPU_KERNEL_CONVENTION: u32 = 91;
+/// A lower limit on registers is raised to this, as ptxas does.
+const FEWEST_REGISTERS: u32 = 24;
+/// Calls and matrix instructions need many registers at once, which cannot go to memory.
+const FEWEST_REGISTERS_FOR_WIDE_OPERANDS: u32 = 64;
 
 pub fn kernel<'a>(
     ir: &'a Ir<'a>,
     kernel: &Kernel,
-    linkage: Linkage,
+    options: &Options,
 ) -> Result<KernelFacts, Problem> {
-    let mut shared = Shared::new(ir, kernel, linkage);
+    let mut shared = Shared::new(ir, kernel, options.linkage);
     let entry = declare_entry(&shared);
     for (id, routine) in &kernel.callees {
         let ty = calls::function_type(ir, routine);
         let function = ir.add_function(&ir.unique_name(&routine.name), ty, LlvmLinkage::Internal);
         describe(&shared, function, routine);
         shared.functions.insert(*id, function);
+    }
+    if let Some(limit) = options.max_registers {
+        limit_registers(&shared, entry, limit);
     }
     Emitter::function(&shared, &kernel.entry, entry)?;
     for (id, routine) in &kernel.callees {
@@ -69,6 +77,28 @@ fn declare_entry<'a>(shared: &Shared<'a, '_>) -> FunctionValue<'a> {
     function
 }
 
+fn limit_registers<'a>(shared: &Shared<'a, '_>, entry: FunctionValue<'a>, limit: u32) {
+    let (ir, kernel) = (shared.ir, shared.kernel);
+    let mut count = limit.max(FEWEST_REGISTERS);
+    // Where accumulation registers are in the same file, LLVM allows twice what it is told.
+    if matches!(ir.target.family, Family::Cdna2 | Family::Cdna3 | Family::Cdna4) {
+        count /= 2;
+    }
+    if !kernel.callees.is_empty() || has_products(&kernel.entry) {
+        count = count.max(FEWEST_REGISTERS_FOR_WIDE_OPERANDS);
+    }
+    // No target has more, and LLVM's doubling could overflow.
+    let count = count.min(256).to_string();
+    let attribute = ir.context.create_string_attribute("amdgpu-num-vgpr", &count);
+    for function in shared.functions.values().chain([&entry]) {
+        function.add_attribute(AttributeLoc::Function, attribute);
+    }
+}
+
+fn has_products(routine: &Routine) -> bool {
+    routine.instructions().any(|it| Product::of(it).is_some())
+}
+
 fn describe<'a>(shared: &Shared<'a, '_>, function: FunctionValue<'a>, routine: &Routine) {
     let ir = shared.ir;
     let say = |key, value: &str| {
@@ -85,7 +115,7 @@ fn describe<'a>(shared: &Shared<'a, '_>, function: FunctionValue<'a>, routine: &
     let least = if shared.kernel.bounds.required_block.is_some() { most } else { 1 };
     say("amdgpu-flat-work-group-size", &format!("{least},{most}"));
     // With room for more than 256 registers, LLVM 19 would keep MFMA's sums in a file of their own.
-    if ir.is_wave64() && most <= 256 && routine.instructions().any(|it| Product::of(it).is_some()) {
+    if ir.is_wave64() && most <= 256 && has_products(routine) {
         say("amdgpu-waves-per-eu", "2");
     }
     say("uniform-work-group-size", "true");

@@ -17,8 +17,12 @@ fn compile(items: &str, target: &str, goal: Goal) -> Output {
     let program = Program::new(vec![Source::new("test.ptx", text.into())])
         .unwrap_or_else(|error| panic!("{error}"));
     let unit = program.unit(&program.kernels().collect::<Vec<_>>()).unwrap();
-    let options =
-        Options { target: target.parse().unwrap(), linkage: Linkage::SelfContained, goal };
+    let options = Options {
+        target: target.parse().unwrap(),
+        linkage: Linkage::SelfContained,
+        goal,
+        max_registers: None,
+    };
     compiler::compile(&unit, &options).unwrap_or_else(|error| panic!("{error}"))
 }
 

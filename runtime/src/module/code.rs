@@ -11,7 +11,7 @@ use object::elf::{FileHeader64, SHT_SYMTAB};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 
 use super::Module;
-use super::options::code_of;
+use super::logs::code_of;
 use crate::{driver, hip};
 
 pub struct Code {
@@ -27,8 +27,8 @@ impl Code {
     pub fn load(module: &Module, c_name: &CStr) -> Result<Self> {
         let (name, device) = (c_name.to_string_lossy(), module.context.device);
         let program = module.image.program_with(&name)?;
-        let compiled =
-            driver::get()?.jit().and_then(|jit| jit.kernel(program, &name, device.target));
+        let (jit, limit) = (driver::get()?.jit(), module.image.register_limits.of(&name));
+        let compiled = jit.and_then(|jit| jit.kernel_within(program, &name, device.target, limit));
         let mut bytes = compiled.map_err(|error| explain(&name, &error))?.code;
         let slots = slots(&bytes).map_err(|cause| Error::INVALID_IMAGE.because(cause))?;
         for (variable, offset) in slots {

@@ -11,7 +11,7 @@ use ptx_parser::Signature;
 use super::Module;
 use super::code::{self, Code};
 use super::library::Kernel;
-use super::options::code_of;
+use super::logs::code_of;
 use crate::context::{Context, check_cache_preference};
 use crate::device::Device;
 use crate::handle::{Handle, object};

@@ -10,7 +10,9 @@ use ptx_parser::{DataVariable, Diagnostic, Program, Source};
 use rustc_hash::FxHashMap;
 
 use super::function::Preferences;
-use super::options::{Logs, code_of};
+use super::logs::{Logs, code_of};
+use super::options::Options;
+use super::registers::Limits;
 use super::variables::Block;
 use crate::driver;
 
@@ -21,9 +23,11 @@ const CHECKED_AT_LOAD: usize = 128 << 10;
 /// What a file is called in messages if the program gives no name.
 pub const UNNAMED: &str = "module.ptx";
 
+#[derive(Default)]
 pub struct Image {
     /// None for a fatbin with nothing in it.
     program: Option<Program>,
+    pub register_limits: Limits,
     variables: OnceLock<Result<Vec<DataVariable>>>,
     /// Managed variables exist once, however many contexts the image is loaded in.
     pub managed: Mutex<Option<Arc<Block>>>,
@@ -49,9 +53,9 @@ pub fn no_ptx(name: &str, logs: &mut Logs) -> Error {
 }
 
 /// Parses all of a program. Fails if any of it is not PTX, or if it has kernels and all are refused.
-pub fn check(program: &Program, logs: &mut Logs) -> Result {
+fn check(program: &Program, logs: &mut Logs) -> Result {
     program.validate().map_err(|diagnostic| logs.reject(&diagnostic))?;
-    if !logs.wants_errors() {
+    if !logs.errors.is_given() {
         return Ok(());
     }
     let refusal = |kernel: &str| -> Option<Diagnostic> {
@@ -63,49 +67,55 @@ pub fn check(program: &Program, logs: &mut Logs) -> Result {
     };
     let mut refusals: Vec<_> = program.kernels().filter_map(refusal).collect();
     let last = if refusals.len() == program.kernels().count() { refusals.pop() } else { None };
-    refusals.iter().for_each(|diagnostic| logs.warn(diagnostic));
+    refusals.iter().for_each(|diagnostic| logs.errors.add(diagnostic));
     last.map_or(Ok(()), |diagnostic| Err(logs.reject(&diagnostic)))
 }
 
 impl Image {
-    pub fn at(image: In<u8>, logs: &mut Logs) -> Result<Arc<Self>> {
+    pub fn at(image: In<u8>, options: &mut Options) -> Result<Arc<Self>> {
         Error::INVALID_VALUE.when(image.is_null())?;
         // SAFETY: the program passes a whole image, and all that is kept of it is copied.
         let modules = unsafe { fatbin::modules_at(image.address() as *const u8) };
-        Self::new(UNNAMED, modules, logs)
+        Self::new(UNNAMED, modules, options)
     }
 
-    pub fn read(path: &Path, logs: &mut Logs) -> Result<Arc<Self>> {
-        Self::new(&path.to_string_lossy(), fatbin::modules(&read_file(path, logs)?), logs)
+    pub fn read(path: &Path, options: &mut Options) -> Result<Arc<Self>> {
+        let bytes = read_file(path, &mut options.logs)?;
+        Self::new(&path.to_string_lossy(), fatbin::modules(&bytes), options)
     }
 
     fn new(
         name: &str,
         modules: std::result::Result<Vec<fatbin::Module>, fatbin::Error>,
-        logs: &mut Logs,
+        options: &mut Options,
     ) -> Result<Arc<Self>> {
-        let modules = modules.map_err(|cause| damaged(name, cause, logs))?;
-        let program = match modules.is_empty() {
-            true => None,
-            false => Some(Self::index(name, &fatbin::Module::link(modules), logs)?),
-        };
-        let (variables, managed, preferences) = Default::default();
-        Ok(Arc::new(Self { program, variables, managed, preferences }))
+        let modules = modules.map_err(|cause| damaged(name, cause, &mut options.logs))?;
+        if modules.is_empty() {
+            return Ok(Arc::default());
+        }
+        let (program, register_limits) =
+            Self::index(name, &fatbin::Module::link(modules), options)?;
+        Ok(Arc::new(Self { program: Some(program), register_limits, ..Self::default() }))
     }
 
     /// Indexes the best PTX that can be indexed.
-    fn index(name: &str, module: &fatbin::Module, logs: &mut Logs) -> Result<Program> {
-        let mut first_failure = None;
+    fn index(
+        name: &str,
+        module: &fatbin::Module,
+        options: &mut Options,
+    ) -> Result<(Program, Limits)> {
+        let (logs, mut first_failure) = (&mut options.logs, None);
         for choice in module.choices(driver::get()?.sm()) {
             let files = choice.unpack().map_err(|cause| damaged(name, cause, logs))?;
             let small = files.iter().map(Vec::len).sum::<usize>() <= CHECKED_AT_LOAD;
+            let limits = Limits::read(&files, options.max_registers);
             match Program::new(files.into_iter().map(|text| Source::new(name, text)).collect()) {
                 Ok(program) => {
                     // What is in a fatbin has been through NVIDIA's tools.
                     if choice.sm == 0 && small {
                         check(&program, logs)?;
                     }
-                    return Ok(program);
+                    return Ok((program, limits));
                 }
                 Err(diagnostic) => first_failure = first_failure.or(Some(diagnostic)),
             }

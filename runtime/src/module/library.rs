@@ -9,7 +9,7 @@ use ptx_parser::Signature;
 use rustc_hash::FxHashMap;
 
 use super::function::{self, Function};
-use super::{Image, Logs, Module};
+use super::{Image, Module, Options};
 use crate::context::{Context, check_cache_preference};
 use crate::device::Device;
 use crate::driver;
@@ -100,7 +100,8 @@ exports!(
     ) -> Result {
         driver::get()?;
         library.create(|| {
-            Logs::during(count, options, values, |logs| Image::at(image, logs)).map(Library::load)
+            let mut options = Options::read(count, options, values)?;
+            options.during(|options| Image::at(image, options)).map(Library::load)
         })
     }
 
@@ -116,8 +117,8 @@ exports!(
     ) -> Result {
         driver::get()?;
         library.create(|| {
-            Logs::during(count, options, values, |logs| Image::read(path.path()?, logs))
-                .map(Library::load)
+            let mut options = Options::read(count, options, values)?;
+            options.during(|options| Image::read(path.path()?, options)).map(Library::load)
         })
     }
 

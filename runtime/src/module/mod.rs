@@ -5,7 +5,9 @@ mod function;
 mod image;
 mod library;
 mod link;
+mod logs;
 mod options;
+mod registers;
 mod variables;
 
 use std::sync::{Arc, OnceLock};
@@ -16,7 +18,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::function::Function;
 use self::image::Image;
-use self::options::Logs;
+use self::options::Options;
 use self::variables::Variables;
 use crate::context::Context;
 use crate::handle::{Handle, object};
@@ -116,10 +118,8 @@ exports!(
     ) -> Result {
         let context = Context::current()?;
         module.create(|| {
-            Ok(Module::load(
-                context,
-                Logs::during(count, options, values, |logs| Image::at(image, logs))?,
-            ))
+            let mut options = Options::read(count, options, values)?;
+            Ok(Module::load(context, options.during(|options| Image::at(image, options))?))
         })
     }
 
@@ -130,8 +130,9 @@ exports!(
 
     fn cuModuleLoad(module: Out<Handle<Module>>, path: Text) -> Result {
         let context = Context::current()?;
-        module
-            .create(|| Ok(Module::load(context, Image::read(path.path()?, &mut Logs::default())?)))
+        module.create(|| {
+            Ok(Module::load(context, Image::read(path.path()?, &mut Options::default())?))
+        })
     }
 
     fn cuModuleUnload(module: Handle<Module>) -> Result {

@@ -82,3 +82,24 @@ KERNEL __launch_bounds__(64) bounded(int *out) {
     __syncthreads();
     out[threadIdx.x] = fixed[63 - threadIdx.x] + dynamic[1];
 }
+
+// Keeps 80 values alive around a loop.
+template <typename F> __device__ void stir(unsigned *values, int rounds, F next) {
+    unsigned own[80];
+#pragma unroll
+    for (int i = 0; i < 80; i++) own[i] = values[i * 64 + threadIdx.x];
+#pragma unroll 1
+    for (int round = 0; round < rounds; round++)
+#pragma unroll
+        for (int i = 0; i < 80; i++) own[i] = (i ? own[i] : next(own[i])) ^ own[(i + 1) % 80] >> 1;
+#pragma unroll
+    for (int i = 0; i < 80; i++) values[i * 64 + threadIdx.x] = own[i];
+}
+
+__device__ __noinline__ unsigned count_down(unsigned n) { return n % 4 ? count_down(n - 1) * 3 ^ n : n; }
+
+KERNEL crowded(unsigned *values, int rounds) {
+    stir(values, rounds, [](unsigned n) { return n; });
+}
+
+KERNEL crowded_caller(unsigned *values, int rounds) { stir(values, rounds, count_down); }

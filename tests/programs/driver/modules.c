@@ -52,9 +52,15 @@ static void linking(void) {
     CUdeviceptr out = upload(NULL, 4);
     void *cubin;
     size_t size;
-    OK(cuLinkCreate(2, options, VALUES, &link));
+    void **values = VALUES;
+    OK(cuLinkCreate(2, options, values, &link));
     OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, caller, sizeof caller, "caller.ptx", 0, NULL, NULL));
     TRUE(cuLinkComplete(link, &cubin, &size) && strstr(errors, "answer"));
+    EQUAL(values[1], strlen(errors));
+    char own[256] = "";
+    void *own_values[] = {own, (void *)sizeof own};
+    EQUAL(cuLinkAddData(link, CU_JIT_INPUT_PTX, "text", 4, "own.ptx", 2, options, own_values), CUDA_ERROR_INVALID_PTX);
+    TRUE(strstr(own, "own.ptx") && !strstr(errors, "own.ptx"));
     OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, callee, sizeof callee, NULL, 0, NULL, NULL));
     OK(cuLinkComplete(link, &cubin, &size));
     cubin = memcpy(malloc(size), cubin, size);

@@ -66,6 +66,11 @@ fn modules_load_link_and_say_what_they_refuse() {
 }
 
 #[test]
+fn a_limit_on_registers_is_kept() {
+    passes("registers", &["gfx1100", "gfx942"]);
+}
+
+#[test]
 fn streams_keep_their_order() {
     passes("streams", &["gfx1100", "gfx942"]);
 }
