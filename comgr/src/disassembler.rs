@@ -31,7 +31,8 @@ struct Exchange<'a> {
 
 impl Disassembler {
     pub(crate) fn new(api: &'static Api, target: TargetId) -> Result<Disassembler, Error> {
-        let isa = CString::new(target.isa_name())?;
+        // Features do not change decoding, and comgr garbles their names and complains of them.
+        let isa = CString::new(TargetId::from(target.processor()).isa_name())?;
         // SAFETY: the callbacks have the declared types, and the two functions are a pair.
         let info = unsafe {
             let create =

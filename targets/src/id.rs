@@ -52,6 +52,11 @@ impl TargetId {
         if id.is_emulated() { Ok(id) } else { Err(ParseError::NotEmulated(id)) }
     }
 
+    /// The row of the table.
+    pub fn processor(self) -> &'static Processor {
+        self.processor
+    }
+
     /// As a GPU reports itself, with each feature on or off: by default ECC is on and XNACK off.
     pub fn with_default_features(self) -> TargetId {
         TargetId {

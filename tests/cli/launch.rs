@@ -114,6 +114,9 @@ fn a_bundle_gives_the_code_that_fits_the_gpu() {
         .run("compile scale.ptx --arch gfx900,gfx11-generic,gfx90a:xnack+,gfx90a:xnack- -o bundle");
     let launch = "launch bundle --kernel scale f32[]:3 f32:2";
     assert_eq!(folder.run(&format!("{launch} --emulate gfx90a")), "0: f32[1] 6.5\n");
+    for quiet in [&format!("{launch} --emulate gfx90a"), "disasm bundle"] {
+        assert_eq!(folder.fail(0, quiet), "");
+    }
     assert_has(&folder.fail(1, &format!("{launch} --emulate gfx1100")), &["needs ROCm 6.4"]);
     if !install::has_amd_gpu() {
         assert_has(&folder.fail(0, launch), &["on the emulator as gfx90a:xnack+"]);
