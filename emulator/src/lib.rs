@@ -15,6 +15,7 @@ mod memory;
 mod queue;
 mod settings;
 mod signal;
+mod watcher;
 
 use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,7 +1,8 @@
 //! The copy engines.
 
 use super::{Agent, Array, Error, Out, Status};
-use crate::signal::{self, COPIES, Condition, Job, Signal};
+use crate::signal::{self, Condition, Signal};
+use crate::watcher::{COPIES, Job};
 
 type Dependencies = Array<Option<&'static Signal>>;
 

@@ -5,6 +5,7 @@ mod agents;
 mod code;
 mod copies;
 mod pools;
+mod queues;
 mod sharing;
 mod signals;
 mod virtual_memory;

@@ -1,16 +1,12 @@
-//! Program flow, barriers, messages, clocks and the hardware registers.
+//! Program flow and barriers.
 
 use std::sync::Mutex;
-use std::sync::atomic::{Ordering, fence};
 
-use super::syntax::{Instruction, Kind, Scalar, arguments, integer};
-use super::wave::{FLAT_SCRATCH, VCC};
-use super::{Class, Context, Lowered, Step, Stop, Wave};
+use super::syntax::{Instruction, Kind};
+use super::wave::VCC;
+use super::{Class, Context, Lowered, Step, Stop, Wave, infallible};
 use crate::fault::{self, Fault};
-use crate::{lock, signal};
-
-/// The real-time counter runs at 100 MHz. The shader clock counts nanoseconds.
-pub const REAL_TIME_TICK_NS: u64 = 10;
+use crate::lock;
 
 /// The global wave sync unit's barrier, which grid-wide syncs use on RDNA 2 and CDNA 2.
 #[derive(Default)]
@@ -19,61 +15,15 @@ pub struct GlobalBarrier {
     state: Mutex<(u64, u32)>,
 }
 
-pub fn lower(instruction: &Instruction) -> Option<Lowered> {
-    flow(instruction).or_else(|| state(instruction))
-}
-
-/// Every access completes at once, so waits and hints have nothing to do. The host orders all
-/// accesses but a load after a store, so cache control, which fences are made of, orders that too.
-pub fn ordering(name: &str) -> Option<Lowered> {
-    const HINTS: [&str; 14] = [
-        "s_wait",
-        "s_nop",
-        "v_nop",
-        "ds_nop",
-        "s_delay_alu",
-        "s_clause",
-        "s_setprio",
-        "s_version",
-        "s_prefetch",
-        "s_inst_prefetch",
-        "s_set_inst_prefetch",
-        "s_singleuse",
-        "s_wakeup",
-        "s_icache_inv",
-    ];
-    const CACHE_CONTROL: [&str; 7] = [
-        "buffer_gl",
-        "buffer_inv",
-        "buffer_wb",
-        "global_inv",
-        "global_wb",
-        "s_dcache",
-        "s_gl1_inv",
-    ];
-    if CACHE_CONTROL.iter().any(|prefix| name.starts_with(prefix)) {
-        return Some(simple(Class::Wait, |_| fence(Ordering::SeqCst)));
-    }
-    HINTS.iter().any(|prefix| name.starts_with(prefix)).then(|| Lowered::nothing(Class::Wait))
-}
-
-fn simple(class: Class, body: impl Fn(&mut Wave) + Send + Sync + 'static) -> Lowered {
-    let op = move |wave: &mut Wave, _: &mut Context| {
-        body(wave);
-        Ok(())
-    };
-    Lowered::new(class, Box::new(op))
-}
-
 fn jump(body: impl Fn(&mut Wave) + Send + Sync + 'static) -> Lowered {
-    Lowered { ends_block: true, ..simple(Class::Control, body) }
+    Lowered { ends_block: true, ..Lowered::new(Class::Control, infallible(body)) }
 }
 
 fn stopping(body: impl Fn(&mut Wave, &mut Context) -> Step + Send + Sync + 'static) -> Lowered {
     Lowered { ends_block: true, ..Lowered::new(Class::Control, Box::new(body)) }
 }
 
-fn flow(instruction: &Instruction) -> Option<Lowered> {
+pub fn lower(instruction: &Instruction) -> Option<Lowered> {
     let distance = |index| Some(i64::from(instruction.immediate(index)? as i16) * 4);
     macro_rules! branch {
         (|$wave:ident| $taken:expr) => {{
@@ -155,68 +105,4 @@ fn global_barrier(wave: &mut Wave, context: &mut Context, others: u16) -> Step {
     }
     wave.awaited_round = None;
     Ok(())
-}
-
-fn state(instruction: &Instruction) -> Option<Lowered> {
-    let clock = |tick: u64| {
-        let to = instruction.scalar(0, Kind::B64)?;
-        Some(simple(Class::Scalar, move |wave| _ = to.write(wave, signal::now() / tick)))
-    };
-    let immediate = || Some(Scalar::Constant(instruction.immediate(0)? as u64));
-    match (instruction.name, instruction.operands.last().copied()?) {
-        ("s_memtime", _) => clock(1),
-        ("s_memrealtime", _) | (_, "sendmsg(MSG_RTN_GET_REALTIME)") => clock(REAL_TIME_TICK_NS),
-        ("s_sendmsg", "sendmsg(MSG_INTERRUPT)") => {
-            Some(simple(Class::Control, |_| signal::interrupt()))
-        }
-        ("s_sendmsg", "sendmsg(MSG_DEALLOC_VGPRS)") => Some(Lowered::nothing(Class::Wait)),
-        ("s_round_mode", _) => set_register(("HW_REG_MODE", 0, 0xf), immediate()?),
-        ("s_denorm_mode", _) => set_register(("HW_REG_MODE", 4, 0xf), immediate()?),
-        ("s_setreg_b32" | "s_setreg_imm32_b32", _) => {
-            set_register(field(instruction.operands[0])?, instruction.scalar(1, Kind::B32)?)
-        }
-        ("s_getreg_b32", register) => get_register(field(register)?, instruction.destination(0)?),
-        _ => None,
-    }
-}
-
-/// A hardware register's name, and the first bit and the mask of a field in it.
-type Field<'a> = (&'a str, u32, u32);
-
-fn field(text: &str) -> Option<Field<'_>> {
-    match arguments(text, "hwreg")?[..] {
-        [name] => Some((name, 0, u32::MAX)),
-        [name, first, bits] => {
-            Some((name, integer(first)? as u32, ((1u64 << integer(bits)?) - 1) as u32))
-        }
-        _ => None,
-    }
-}
-
-fn set_register((name, first, mask): Field, value: Scalar) -> Option<Lowered> {
-    let place: fn(&mut Wave) -> &mut u32 = match name {
-        "HW_REG_MODE" => |wave| &mut wave.mode.0,
-        "HW_REG_FLAT_SCR_LO" => |wave| &mut wave.sgprs[usize::from(FLAT_SCRATCH)],
-        "HW_REG_FLAT_SCR_HI" => |wave| &mut wave.sgprs[usize::from(FLAT_SCRATCH) + 1],
-        _ => return None,
-    };
-    Some(simple(Class::Scalar, move |wave| {
-        let bits = (value.read(wave) as u32 & mask) << first;
-        let register = place(wave);
-        *register = *register & !(mask << first) | bits;
-    }))
-}
-
-fn get_register((name, first, mask): Field, to: u8) -> Option<Lowered> {
-    let read: fn(&Wave) -> u32 = match name {
-        "HW_REG_MODE" => |wave| wave.mode.0,
-        "HW_REG_SHADER_CYCLES" => |_| signal::now() as u32 & 0xf_ffff,
-        "HW_REG_SHADER_CYCLES_LO" => |_| signal::now() as u32,
-        "HW_REG_SHADER_CYCLES_HI" => |_| (signal::now() >> 32) as u32,
-        // Every workgroup is on the first compute unit.
-        "HW_REG_HW_ID" | "HW_REG_HW_ID1" => |wave| wave.slot,
-        "HW_REG_HW_ID2" | "HW_REG_XCC_ID" => |_| 0,
-        _ => return None,
-    };
-    Some(simple(Class::Scalar, move |wave| wave.set_sgpr(to, read(wave) >> first & mask)))
 }

@@ -8,8 +8,10 @@ mod control;
 mod counts;
 mod disassembly;
 mod float;
+mod hardware;
 mod matrix;
 mod memory;
+mod ordering;
 mod program;
 mod scalar;
 mod syntax;
@@ -18,8 +20,9 @@ mod wave;
 
 use std::sync::Arc;
 
-pub use control::{GlobalBarrier, REAL_TIME_TICK_NS};
+pub use control::GlobalBarrier;
 pub use counts::{Class, Counts};
+pub use hardware::REAL_TIME_TICK_NS;
 pub use memory::{PRIVATE_APERTURE, SCRATCH_RESOURCE, SHARED_APERTURE};
 pub use program::Program;
 pub use wave::{Allotment, Mode, TTMP, Wave};
@@ -82,6 +85,14 @@ impl Context {
 
 /// One instruction, ready to run.
 type Op = Box<dyn Fn(&mut Wave, &mut Context) -> Step + Send + Sync>;
+
+/// An instruction that touches only its wave, and cannot stop it.
+fn infallible(body: impl Fn(&mut Wave) + Send + Sync + 'static) -> Op {
+    Box::new(move |wave, _| {
+        body(wave);
+        Ok(())
+    })
+}
 
 /// What decoding makes of an instruction.
 struct Lowered {

@@ -6,7 +6,7 @@ use targets::{Family, TargetId};
 
 use super::syntax::{Instruction, Machine};
 use super::{Allotment, Class, Context, Counts, Lowered, Op, Stop, Wave};
-use super::{control, disassembly, matrix, memory, scalar, vector};
+use super::{control, disassembly, hardware, matrix, memory, ordering, scalar, vector};
 use crate::fault::{Fault, Kind};
 use crate::settings;
 
@@ -126,7 +126,7 @@ impl Program {
 /// `parts` has two instructions where they are issued together.
 fn lower(parts: &[Instruction], indexing: &mut vector::Indexing) -> Option<Lowered> {
     let lowered = match parts {
-        [only] => match control::ordering(only.name) {
+        [only] => match ordering::lower(only.name) {
             Some(lowered) => return Some(lowered),
             None => lower_one(only, indexing)?,
         },
@@ -141,6 +141,7 @@ fn lower_one(instruction: &Instruction, indexing: &mut vector::Indexing) -> Opti
         return lowered;
     }
     let lowered = control::lower(instruction)
+        .or_else(|| hardware::lower(instruction))
         .or_else(|| memory::lower(instruction))
         .or_else(|| scalar::lower(instruction))
         .or_else(|| matrix::lower(instruction))

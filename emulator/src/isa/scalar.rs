@@ -2,7 +2,7 @@
 
 use super::syntax::{Instruction, Kind, Scalar};
 use super::wave::{DISCARD, EXEC, M0, VCC};
-use super::{Class, Lowered, Op, Wave};
+use super::{Class, Lowered, Op, infallible};
 use crate::fault::{self, Fault};
 
 /// Of two operands and SCC.
@@ -76,13 +76,6 @@ pub fn lower(instruction: &Instruction) -> Option<Lowered> {
         }
     };
     Some(Lowered::new(Class::Scalar, op))
-}
-
-fn infallible(body: impl Fn(&mut Wave) + Send + Sync + 'static) -> Op {
-    Box::new(move |wave, _| {
-        body(wave);
-        Ok(())
-    })
 }
 
 fn copy(to: Scalar, from: Scalar) -> Op {

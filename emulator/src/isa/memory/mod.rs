@@ -5,6 +5,7 @@ mod address;
 mod atomic;
 mod permute;
 mod transfer;
+mod unit;
 
 pub use address::{PRIVATE_APERTURE, SCRATCH_RESOURCE, SHARED_APERTURE};
 
@@ -49,7 +50,7 @@ fn scalar_load(shape: &str, instruction: &Instruction) -> Option<Op> {
         for word in 0..bytes.div_ceil(4) {
             // SAFETY: the whole range was just checked.
             let value =
-                unsafe { transfer::read_small(address + u64::from(word) * 4, alignment, signed) };
+                unsafe { unit::read_small(address + u64::from(word) * 4, alignment, signed) };
             wave.set_sgpr(to.wrapping_add(word as u8), value);
         }
         Ok(())

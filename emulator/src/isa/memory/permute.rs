@@ -2,7 +2,7 @@
 
 use crate::isa::syntax::{Instruction, arguments, integer};
 use crate::isa::wave::lanes_of;
-use crate::isa::{Op, Wave};
+use crate::isa::{Op, Wave, infallible};
 
 /// `name` is what follows `ds_`.
 pub fn lower(name: &str, instruction: &Instruction) -> Option<Op> {
@@ -25,11 +25,10 @@ pub fn lower(name: &str, instruction: &Instruction) -> Option<Op> {
     if name == "bpermute_b32" {
         return Some(gather(to, from, other));
     }
-    Some(Box::new(move |wave, _| {
+    Some(infallible(move |wave| {
         let mut values = [0; 64];
         lanes_of(wave.exec()).for_each(|lane| values[other(wave, lane)] = wave.lane(from, lane));
         lanes_of(wave.exec()).for_each(|lane| wave.set_lane(to, lane, values[lane]));
-        Ok(())
     }))
 }
 
@@ -39,11 +38,10 @@ fn gather(
     from: u16,
     source: impl Fn(&Wave, usize) -> usize + Send + Sync + 'static,
 ) -> Op {
-    Box::new(move |wave, _| {
+    infallible(move |wave| {
         let mut values = [0; 64];
         lanes_of(wave.exec()).for_each(|lane| values[lane] = wave.lane(from, lane));
         lanes_of(wave.exec()).for_each(|lane| wave.set_lane(to, lane, values[source(wave, lane)]));
-        Ok(())
     })
 }
 

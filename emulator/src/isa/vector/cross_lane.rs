@@ -2,7 +2,7 @@
 
 use crate::isa::syntax::{Instruction, Kind, Value};
 use crate::isa::wave::{Row, WIDTH, lanes_of};
-use crate::isa::{Op, Wave};
+use crate::isa::{Op, Wave, infallible};
 
 /// Stands for a source lane that does not exist.
 const OUTSIDE: u8 = u8::MAX;
@@ -97,25 +97,23 @@ pub fn lower(name: &str, instruction: &Instruction) -> Option<Op> {
         "readlane_b32" | "readfirstlane_b32" => {
             let (to, from) = (instruction.destination(0)?, instruction.vgpr(1)?);
             let chosen = instruction.scalar(2, Kind::B32);
-            Some(Box::new(move |wave, _| {
+            Some(infallible(move |wave| {
                 let lane =
                     chosen.map_or(wave.exec().trailing_zeros().into(), |lane| lane.read(wave));
                 wave.set_sgpr(to, wave.lane(from, lane as usize & (wave.lanes() - 1)));
-                Ok(())
             }))
         }
         "writelane_b32" => {
             let to = instruction.vgpr(0)?;
             let (value, lane) =
                 (instruction.scalar(1, Kind::B32)?, instruction.scalar(2, Kind::B32)?);
-            Some(Box::new(move |wave, _| {
+            Some(infallible(move |wave| {
                 let lane = lane.read(wave) as usize & (wave.lanes() - 1);
                 wave.set_lane(to, lane, value.read(wave) as u32);
-                Ok(())
             }))
         }
         // It swaps the halves of a wave64, and does nothing in a wave32.
-        "permlane64_b32" => Some(Box::new(|_, _| Ok(()))),
+        "permlane64_b32" => Some(infallible(|_| {})),
         "permlane16_b32" | "permlanex16_b32" => {
             let (low, high) =
                 (instruction.scalar(2, Kind::B32)?, instruction.scalar(3, Kind::B32)?);
@@ -140,7 +138,7 @@ fn permute_rows(
     let across = if instruction.name.contains("x16") { 16 } else { 0 };
     let [fetch_inactive, zero_fill] =
         [0, 1].map(|bit| instruction.bit("op_sel", bit) == Some(true));
-    Some(Box::new(move |wave, _| {
+    Some(infallible(move |wave| {
         let (exec, values) = (wave.exec(), *wave.row(from, 0));
         for lane in lanes_of(exec) {
             let source = (lane & 16 ^ across) | select(wave, lane) & 15;
@@ -150,6 +148,5 @@ fn permute_rows(
                 wave.set_lane(to, lane, 0);
             }
         }
-        Ok(())
     }))
 }

@@ -3,7 +3,7 @@
 use crate::fault::{self, Fault};
 use crate::isa::syntax::{Instruction, Kind, Value, arguments};
 use crate::isa::wave::{M0, Row, WIDTH};
-use crate::isa::{Class, Lowered, Op};
+use crate::isa::{Class, Lowered, Op, infallible};
 
 /// Which of a move's operands are indexed.
 #[derive(Clone, Copy)]
@@ -44,9 +44,8 @@ impl Indexing {
         self.0 = Some(Indexed { source, destination });
         let index = instruction.scalar(0, Kind::B32)?;
         let enables = u32::from(source) << 12 | u32::from(destination) << 15;
-        let op: Op = Box::new(move |wave, _| {
+        let op = infallible(move |wave| {
             wave.set_sgpr(M0, wave.sgpr(M0) & !0xf0ff | enables | index.read(wave) as u32 & 0xff);
-            Ok(())
         });
         Some(Lowered::new(Class::Scalar, op))
     }

@@ -10,14 +10,16 @@ mod indexing;
 mod integer;
 mod lanes;
 mod real;
+mod source;
 mod transcendental;
 
 pub use alu::Workspace;
-use alu::{Alu, Destination, Edit, Field, Finish, Origin, Rest, Source};
+use alu::{Alu, Destination, Finish, Rest};
 use cross_lane::Dpp;
 pub use indexing::Indexing;
 use lanes::Operation;
 pub use real::{Nan, extreme};
+use source::{Edit, Field, Origin, Source};
 
 use super::syntax::{Instruction, Kind, Operand, Scalar, Value};
 use super::wave::{DISCARD, SCC, VCC};
