@@ -7,9 +7,10 @@ import hip
 import mma
 import moves
 import ptx
+import staged
 import wmma
 
-CASES = [*mma.cases(), *wmma.cases(), *moves.cases()]
+CASES = [*mma.cases(), *wmma.cases(), *moves.cases(), *staged.cases()]
 
 
 def write(path):

@@ -65,6 +65,15 @@ def quartered_layout(form, operand):
     return (LANE & 1) + (item & 2) + upper, (item & 4) + (LANE & 2) + (item & 1)
 
 
+def fragments(form, operand, matrices, warps):
+    """Each thread's elements, of one matrix after another."""
+    which, rows, columns = layout(form, operand)
+    by_warp = [
+        each.reshape(warps, -1, *each.shape[1:])[:, which, rows, columns] for each in matrices
+    ]
+    return np.concatenate(by_warp, axis=-1)
+
+
 @dataclass(frozen=True)
 class Case:
     form: Form
@@ -127,14 +136,6 @@ class Case:
     def repeats(self):
         return self.steps, self.steps * self.columns, self.columns, self.columns
 
-    def fragments(self, operand, matrices, warps):
-        """Each thread's elements, of one matrix after another."""
-        which, rows, columns = layout(self.form, operand)
-        by_warp = [
-            each.reshape(warps, -1, *each.shape[1:])[:, which, rows, columns] for each in matrices
-        ]
-        return np.concatenate(by_warp, axis=-1)
-
     def check(self, module):
         for threads in [self.required_threads] if self.required_threads else [32, 64, 96]:
             self.check_block(module, threads // 32)
@@ -152,13 +153,13 @@ class Case:
         if self.use == "branch":
             totals = [np.where(np.arange(warps)[:, None, None] == 1, totals[0], c[0])]
         inputs = [
-            pack(getattr(form, name), self.fragments(name, each, warps))
+            pack(getattr(form, name), fragments(form, name, each, warps))
             for name, each in zip("abc", (a, b, c))
         ]
-        wanted = self.fragments("d", totals, warps)
+        wanted = fragments(form, "d", totals, warps)
         output = np.zeros_like(pack(form.d, wanted))
         module.run(self.name, 1, 32 * warps, *inputs, output)
-        expect(unpack(form.d, output), wanted, self.fragments("d", bounds, warps))
+        expect(unpack(form.d, output), wanted, fragments(form, "d", bounds, warps))
 
 
 def cases():
