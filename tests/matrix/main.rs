@@ -54,7 +54,7 @@ fn tritons_amd_builds_match_numpy(target: &str) {
 fn tritons_ptx_matches_numpy(target: &str) {
     let (mut command, tests) = (run_on(target), install::checkout().join("tests"));
     command.arg(toolchain("triton/bin/python")).arg(tests.join("matrix/triton_clients.py"));
-    triton(command.arg("translated").env("PYTHONPATH", tests.join("support/python")));
+    triton(command.arg("cuda").env("PYTHONPATH", tests.join("support/python")));
 }
 
 fn a_wmma_gemm_matches_the_cpu(target: &str) {

@@ -96,16 +96,16 @@ def code() -> None:
 
 def matrix() -> None:
     import triton_checks
+    from triton.backends.compiler import GPUTarget
 
-    def run_translated(compiled: Any, grid: hip.Size, arguments: list[Any]) -> None:
+    def load(compiled: Any) -> hip.Module:
         (FOLDER / "matmul.ptx").write_text(compiled.asm["ptx"])
-        triton_checks.run_with(translate(FOLDER / "matmul.ptx"), compiled, grid, arguments)
+        return translate(FOLDER / "matmul.ptx")
 
-    triton_checks.check_matmul("fp16", triton_checks.NVIDIA, run_translated, depth=1024)
+    translated = triton_checks.ahead_of_time(GPUTarget("cuda", 80, 32), load)
+    triton_checks.check_matmul("fp16", translated, depth=1024)
     ours = last_launch("matmul")
-    triton_checks.check_matmul(
-        "fp16", triton_checks.amd(TARGET), triton_checks.run_natively, depth=1024
-    )
+    triton_checks.check_matmul("fp16", triton_checks.natively(TARGET), depth=1024)
     theirs = last_launch("matmul")
     ratio = ours["instructions"] / theirs["instructions"]
     print(

@@ -52,52 +52,50 @@ def attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, length: 
     tl.store(out + rows * 32 + features, total / weight)
 
 
-def amd(name: str) -> GPUTarget:
-    return GPUTarget("hip", name, 64 if name.startswith("gfx9") else 32)
+# Runs a kernel on a grid. Arrays among the arguments go to the device and come back.
+Runner = Callable[[Any, tuple[int, ...], list[Any]], None]
 
 
-NVIDIA = GPUTarget("cuda", 80, 32)
+def ahead_of_time(target: GPUTarget, load: Callable[[Any], hip.Module]) -> Runner:
+    """Compiles for `target`, and launches through HIP what `load` makes of that."""
+    names = {np.dtype(dtype): name for name, dtype in {**TYPES, "i32": np.int32}.items()}
 
-# Runs a compiled kernel on a grid, with these arguments.
-Runner = Callable[[Any, hip.Size, list[Any]], None]
+    def run(kernel: Any, grid: tuple[int, ...], arguments: list[Any]) -> None:
+        types = [f"*{names[it.dtype]}" if isinstance(it, np.ndarray) else "i32" for it in arguments]
+        aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(types))}
+        source = ASTSource(kernel, dict(zip(kernel.arg_names, types)), {}, aligned)
+        compiled = triton.compile(source, target=target)
+        facts = compiled.metadata
+        threads = facts.num_warps * target.warp_size
+        # Triton adds two pointers to scratch memory, which these kernels do not use.
+        unused = [ctypes.c_void_p()] * 2
+        load(compiled).run(facts.name, grid, threads, *arguments, *unused, shared=facts.shared)
 
-
-def build(kernel: Any, types: list[str], target: GPUTarget) -> Any:
-    aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(types))}
-    source = ASTSource(kernel, dict(zip(kernel.arg_names, types)), {}, aligned)
-    return triton.compile(source, target=target)
-
-
-def run_with(module: hip.Module, compiled: Any, grid: hip.Size, arguments: list[Any]) -> None:
-    facts = compiled.metadata
-    threads = facts.num_warps * facts.target.warp_size
-    # Triton adds two pointers to scratch memory, which these kernels do not use.
-    unused = [ctypes.c_void_p()] * 2
-    module.run(facts.name, grid, threads, *arguments, *unused, shared=facts.shared)
+    return run
 
 
-def run_natively(compiled: Any, grid: hip.Size, arguments: list[Any]) -> None:
-    run_with(hip.Module(compiled.asm["hsaco"]), compiled, grid, arguments)
+def natively(name: str) -> Runner:
+    target = GPUTarget("hip", name, 64 if name.startswith("gfx9") else 32)
+    return ahead_of_time(target, lambda compiled: hip.Module(compiled.asm["hsaco"]))
 
 
-def check_matmul(kind: str, target: GPUTarget, run: Runner, depth: int = 96) -> None:
+def check_matmul(kind: str, run: Runner, depth: int = 96) -> None:
     random, rows, columns = np.random.default_rng(3), 2 * TILE, 3 * TILE
-    scale, total = (127, "i32") if kind == "i8" else (1, "fp32")
+    scale = 127 if kind == "i8" else 1
     a = random.uniform(-scale, scale, (rows, depth)).astype(TYPES[kind])
     b = random.uniform(-scale, scale, (depth, columns)).astype(TYPES[kind])
     c = np.zeros((rows, columns), np.int32 if kind == "i8" else np.float32)
-    compiled = build(matmul, [f"*{kind}", f"*{kind}", f"*{total}", "i32", "i32"], target)
-    run(compiled, (2, 3), [a, b, c, columns, depth])
+    run(matmul, (2, 3), [a, b, c, columns, depth])
     a, b = a.astype(np.float64), b.astype(np.float64)
     # tf32 drops up to 2^-10 of each factor. Otherwise only the sums round.
     relative = {"i8": 0, "fp32": 2**-9}.get(kind, depth * 2**-24)
     assert (abs(c - a @ b) <= relative * (abs(a) @ abs(b))).all(), f"matmul of {kind}"
 
 
-def check_attention(target: GPUTarget, run: Runner) -> None:
+def check_attention(run: Runner) -> None:
     length = 2 * TILE
     q, k, v = np.random.default_rng(4).normal(size=(3, length, 32)).astype(np.float16)
     out = np.zeros((length, 32), np.float32)
-    run(build(attention, [*["*fp16"] * 3, "*fp32", "i32"], target), 2, [q, k, v, out, length])
+    run(attention, (2,), [q, k, v, out, length])
     weights = np.tril(np.exp(q.astype(np.float64) @ k.T * 0.25))
     np.testing.assert_allclose(out, weights / weights.sum(1, keepdims=True) @ v, atol=3e-3)
