@@ -12,8 +12,8 @@ use crate::toolchain::{self, Venv};
 const CANDLE_VERSION: &str = "0.11.1";
 /// The files of candle that the tests compile.
 const CANDLE_CORE: [&str; 3] = ["unary", "binary", "reduce"];
-const CANDLE_REST: [&str; 8] =
-    ["affine", "cast", "conv", "fill", "indexing", "quantized", "sort", "ternary"];
+const CANDLE_REST: [&str; 9] =
+    ["affine", "cast", "conv", "fill", "indexing", "moe/moe_wmma", "quantized", "sort", "ternary"];
 
 pub const TRITON: Venv =
     Venv::new("triton", &["triton==3.9.0", "numpy==2.3.5", "ml_dtypes==0.5.4"]);
@@ -76,9 +76,9 @@ fn candle_file(name: &str) -> Result<PathBuf> {
 
 fn candle(name: &str, files: &[&str]) -> Result<PathBuf> {
     ensure(name, &format!("{CANDLE_VERSION} {files:?}"), |folder| {
-        files
-            .iter()
-            .try_for_each(|file| nvcc(&candle_file(file)?, &folder.join(format!("{file}.ptx"))))
+        files.iter().try_for_each(|file| {
+            nvcc(&candle_file(file)?, &folder.join(format!("{}.ptx", file.replace('/', "-"))))
+        })
     })
 }
 
