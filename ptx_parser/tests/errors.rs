@@ -1,124 +1,112 @@
 //! The wording and the place of errors.
 
-#[cfg(test)]
-mod tests {
-    use ptx_parser::{Diagnostic, DiagnosticKind, Program, Source};
+#![cfg(test)]
 
-    const HEADER: &str = ".version 8.5\n.target sm_80\n.address_size 64\n";
+use ptx_parser::{Diagnostic, DiagnosticKind, Program, Source};
 
-    /// The first error of any kind in a file.
-    fn error(text: &str) -> Diagnostic {
-        let first = || -> Result<(), Diagnostic> {
-            let program = Program::new(vec![Source::new("in.ptx", text.into())])?;
-            program.validate()?;
-            let unit = program.unit(&program.kernels().collect::<Vec<_>>())?;
-            let problem =
-                unit.check().functions.into_iter().find_map(|function| function.code?.err());
-            problem.map_or(Ok(()), |problem| Err(unit.diagnose(&problem)))
-        };
-        first().expect_err(text)
+const HEADER: &str = ".version 8.5\n.target sm_80\n.address_size 64\n";
+
+/// The first error of any kind in a file.
+fn error(text: &str) -> Diagnostic {
+    let first = || -> Result<(), Diagnostic> {
+        let program = Program::new(vec![Source::new("in.ptx", text.into())])?;
+        program.validate()?;
+        let unit = program.unit(&program.kernels().collect::<Vec<_>>())?;
+        let problem = unit.check().functions.into_iter().find_map(|function| function.code?.err());
+        problem.map_or(Ok(()), |problem| Err(unit.diagnose(&problem)))
+    };
+    first().expect_err(text)
+}
+
+fn in_kernel(line: &str) -> Diagnostic {
+    error(&format!(
+        "{HEADER}.entry k() {{\n.reg .b32 %r<4>; .reg .b64 a; .reg .f32 f; .reg .pred p;\n{line}\n}}"
+    ))
+}
+
+#[test]
+fn an_error_shows_file_line_column_and_source() {
+    let shown = in_kernel("  add.s32 %r1, %r4, 1;").to_string();
+    let expected = "error: undeclared register `%r4`\n --> in.ptx:6:16\n  |\n6 |   add.s32 %r1, %r4, 1;\n  |                ^^^";
+    assert_eq!(shown, expected);
+}
+
+#[test]
+fn invalid_statements_name_their_cause() {
+    for (line, message) in [
+        ("add.s32 %r1, %r2 %r3;", "syntax error: unexpected `%r3`; expected `,` or `;`"),
+        ("add.s32 %r1, %r2;", "`add.s32` takes 3 operands, not 2"),
+        ("add.s32 %r1, a, 1;", "`a` is a `.b64` register, but this operand is `.s32`"),
+        ("add.s32 %r1, f, 1;", "`f` is a `.f32` register, but this operand is `.s32`"),
+        ("add.s32 1, %r1, 1;", "expected a register to write, found `1`"),
+        ("mov.f32 f, 0;", "an integer constant does not suit a floating-point type"),
+        ("mov.u32 %r1, 1 / 0;", "division by zero in a constant"),
+        (
+            "mov.u32 %r1, 99999999999999999999;",
+            "`99999999999999999999` is not a number of at most 64 bits",
+        ),
+        ("ld.v2.u32 {%r1}, [a];", "expected a vector of 2 elements, found `{%r1}`"),
+        ("bra nowhere;", "undeclared label `nowhere`"),
+        ("{ inner: } bra inner;", "undeclared label `inner`"),
+        ("call missing;", "undeclared function `missing`"),
+        (".reg .b32 a;", "`a` is declared twice in this scope"),
+        (".reg .b32 %x<2000000000>;", "a declaration has a limit of 4194304 names"),
+        (".local .b8 big[4000000000];", "`big` is larger than the limit of 1048576 bytes"),
+        ("mov.u32 %r1, é;", "unexpected character `é`"),
+    ] {
+        let error = in_kernel(line);
+        assert_eq!((error.kind, error.message.as_str()), (DiagnosticKind::Invalid, message));
+        assert_eq!(error.location.unwrap().line, 6, "{line}");
     }
+}
 
-    fn in_kernel(line: &str) -> Diagnostic {
-        error(&format!(
-            "{HEADER}.entry k() {{\n.reg .b32 %r<4>; .reg .b64 a; .reg .f32 f; .reg .pred p;\n{line}\n}}"
-        ))
+#[test]
+fn what_is_not_translated_is_refused_by_name() {
+    for (line, message) in [
+        ("frobnicate.s32 %r1;", "unknown instruction `frobnicate`"),
+        ("add.quickly.s32 %r1, 1, 1;", "`.quickly` is not a supported modifier of `add`"),
+        ("add.sat.u32 %r1, 1, 1;", "`add` has no form with the modifiers of `add.sat.u32`"),
+        (
+            "tex.1d.v4.f32.s32 {f, f, f, f}|p, [a, {%r1}];",
+            "`tex` is not supported: Carmine does not translate textures",
+        ),
+        (
+            "mov.u32 %r1, %clusterid.x;",
+            "`%clusterid` is not supported: Carmine does not translate thread-block clusters",
+        ),
+    ] {
+        let error = in_kernel(line);
+        assert_eq!((error.kind, error.message.as_str()), (DiagnosticKind::Unsupported, message));
     }
+    assert!(
+        error(".version 8.5\n.target sm_80\n.entry k() {}").message.contains("`.address_size 32`")
+    );
+}
 
-    #[test]
-    fn an_error_shows_file_line_column_and_source() {
-        let shown = in_kernel("  add.s32 %r1, %r4, 1;").to_string();
-        let expected = "error: undeclared register `%r4`\n --> in.ptx:6:16\n  |\n6 |   add.s32 %r1, %r4, 1;\n  |                ^^^";
-        assert_eq!(shown, expected);
+#[test]
+fn broken_files_name_their_cause() {
+    assert_eq!(error(" // nothing\n").message, "the file is empty: it holds no PTX");
+    assert_eq!(error("int main() {}").message, "this is not PTX: a module begins with `.version`");
+    assert_eq!(error(".version 8.5").message, "`.target` must follow `.version`");
+    for (items, message) in [
+        (".entry k() { ret;", "syntax error: unexpected end of file"),
+        (".global .u32 x\n.entry k() {}", "syntax error: unexpected `.entry`"),
+        (".entry k() {} /* open", "this comment is never closed"),
+        (".entry k() {} .entry k() {}", "`k` is defined twice"),
+        (".global .u32 x[2] = {1, 2, 3};", "too many elements in this initialiser"),
+        (".global .u64 x = y;", "undeclared variable or function `y`"),
+        ("#include \"x\"", "run the C preprocessor on this file first"),
+    ] {
+        let error = error(&format!("{HEADER}{items}"));
+        assert!(error.message.starts_with(message), "{error}");
     }
+}
 
-    #[test]
-    fn invalid_statements_name_their_cause() {
-        for (line, message) in [
-            ("add.s32 %r1, %r2 %r3;", "syntax error: unexpected `%r3`; expected `,` or `;`"),
-            ("add.s32 %r1, %r2;", "`add.s32` takes 3 operands, not 2"),
-            ("add.s32 %r1, a, 1;", "`a` is a `.b64` register, but this operand is `.s32`"),
-            ("add.s32 %r1, f, 1;", "`f` is a `.f32` register, but this operand is `.s32`"),
-            ("add.s32 1, %r1, 1;", "expected a register to write, found `1`"),
-            ("mov.f32 f, 0;", "an integer constant does not suit a floating-point type"),
-            ("mov.u32 %r1, 1 / 0;", "division by zero in a constant"),
-            (
-                "mov.u32 %r1, 99999999999999999999;",
-                "`99999999999999999999` is not a number of at most 64 bits",
-            ),
-            ("ld.v2.u32 {%r1}, [a];", "expected a vector of 2 elements, found `{%r1}`"),
-            ("bra nowhere;", "undeclared label `nowhere`"),
-            ("{ inner: } bra inner;", "undeclared label `inner`"),
-            ("call missing;", "undeclared function `missing`"),
-            (".reg .b32 a;", "`a` is declared twice in this scope"),
-            (".reg .b32 %x<2000000000>;", "a declaration has a limit of 4194304 names"),
-            (".local .b8 big[4000000000];", "`big` is larger than the limit of 1048576 bytes"),
-            ("mov.u32 %r1, é;", "unexpected character `é`"),
-        ] {
-            let error = in_kernel(line);
-            assert_eq!((error.kind, error.message.as_str()), (DiagnosticKind::Invalid, message));
-            assert_eq!(error.location.unwrap().line, 6, "{line}");
-        }
-    }
-
-    #[test]
-    fn what_is_not_translated_is_refused_by_name() {
-        for (line, message) in [
-            ("frobnicate.s32 %r1;", "unknown instruction `frobnicate`"),
-            ("add.quickly.s32 %r1, 1, 1;", "`.quickly` is not a supported modifier of `add`"),
-            ("add.sat.u32 %r1, 1, 1;", "`add` has no form with the modifiers of `add.sat.u32`"),
-            (
-                "tex.1d.v4.f32.s32 {f, f, f, f}|p, [a, {%r1}];",
-                "`tex` is not supported: Carmine does not translate textures",
-            ),
-            (
-                "mov.u32 %r1, %clusterid.x;",
-                "`%clusterid` is not supported: Carmine does not translate thread-block clusters",
-            ),
-        ] {
-            let error = in_kernel(line);
-            assert_eq!(
-                (error.kind, error.message.as_str()),
-                (DiagnosticKind::Unsupported, message)
-            );
-        }
-        assert!(
-            error(".version 8.5\n.target sm_80\n.entry k() {}")
-                .message
-                .contains("`.address_size 32`")
-        );
-    }
-
-    #[test]
-    fn broken_files_name_their_cause() {
-        assert_eq!(error(" // nothing\n").message, "the file is empty: it holds no PTX");
-        assert_eq!(
-            error("int main() {}").message,
-            "this is not PTX: a module begins with `.version`"
-        );
-        assert_eq!(error(".version 8.5").message, "`.target` must follow `.version`");
-        for (items, message) in [
-            (".entry k() { ret;", "syntax error: unexpected end of file"),
-            (".global .u32 x\n.entry k() {}", "syntax error: unexpected `.entry`"),
-            (".entry k() {} /* open", "this comment is never closed"),
-            (".entry k() {} .entry k() {}", "`k` is defined twice"),
-            (".global .u32 x[2] = {1, 2, 3};", "too many elements in this initialiser"),
-            (".global .u64 x = y;", "undeclared variable or function `y`"),
-            ("#include \"x\"", "run the C preprocessor on this file first"),
-        ] {
-            let error = error(&format!("{HEADER}{items}"));
-            assert!(error.message.starts_with(message), "{error}");
-        }
-    }
-
-    #[test]
-    fn deep_nesting_is_refused_without_recursion() {
-        let (open, close) = ("{".repeat(100_000), "}".repeat(100_000));
-        assert!(in_kernel(&format!("{open}{close}")).message.contains("limit of 1024"));
-        assert!(
-            error(&format!("{HEADER}.global .u8 x[1] = {open}1{close};"))
-                .message
-                .contains("braces")
-        );
-    }
+#[test]
+fn deep_nesting_is_refused_without_recursion() {
+    let (open, close) = ("{".repeat(100_000), "}".repeat(100_000));
+    assert!(in_kernel(&format!("{open}{close}")).message.contains("limit of 1024"));
+    assert!(
+        error(&format!("{HEADER}.global .u8 x[1] = {open}1{close};")).message.contains("braces")
+    );
 }

@@ -1,17 +1,13 @@
-//! Moves, loads, stores and addresses. Cache operators and eviction policies are hints, and are
+//! Moves, loads and stores. Cache operators and eviction policies are hints, and are
 //! left to the hardware, except `.cv` and `.wt`, which must reach memory.
 
 use ptx_parser::isa::{Mod, Opcode};
-use ptx_parser::tree::{Address, Base, GlobalId, Problem, Symbol, Value};
+use ptx_parser::tree::{Address, Base, Problem, Symbol, Value};
 use ptx_parser::{Space, Type};
 
-use super::LAUNCH_FAILED;
 use super::atomic::{ordering, scope};
 use crate::emit::Site;
 use crate::ir::{Memory, Ty, Val};
-
-/// What `alloca` can hand out in one function of one thread.
-const STACK_BYTES: u32 = 4096;
 
 pub fn copy(op: Site) {
     let [to, from] = [&op.operands[0], &op.operands[1]];
@@ -180,84 +176,4 @@ pub fn store(op: Site) -> Result<(), Problem> {
         write(op, pointer.offset(at * op.ty().bytes()), &[value(element)]);
     }
     Ok(())
-}
-
-/// Global, constant and parameter addresses are generic ones already.
-pub fn convert_address<'a>(op: Site<'a, '_>) -> Val<'a> {
-    let memory = op.emitter.provenance.window(&op);
-    match memory.pointer_bits() {
-        64 => op.int(1),
-        _ if op.has(Mod::To) => op.int(1).zext(32).zext(64),
-        _ => op
-            .emitter
-            .value_as_pointer(&op.operands[1].value, memory)
-            .in_memory(Memory::Flat)
-            .as_int(),
-    }
-}
-
-pub fn is_in_space<'a>(op: Site<'a, '_>) -> Val<'a> {
-    let (ir, address, shared) = (op.ir, op.int(1), op.emitter.shared);
-    let in_window = |name| ir.call(name, ir.int(1), &[address.as_pointer(Memory::Flat)]);
-    let within = |start: Val<'a>, bytes: u64| (address - start.as_int()).ult(bytes);
-    let constants = shared
-        .kernel
-        .variables
-        .iter()
-        .zip(0..)
-        .filter(|(it, _)| it.space == Space::Const && !it.is_extern);
-    let is_constant = || {
-        constants.clone().fold(ir.bool(false), |any, (it, id)| {
-            any | within(shared.variable(GlobalId(id)), it.size)
-        })
-    };
-    match op.space() {
-        Some(Space::Shared) => in_window("llvm.amdgcn.is.shared"),
-        Some(Space::Local) => in_window("llvm.amdgcn.is.private"),
-        Some(Space::Const) => is_constant(),
-        // The hidden arguments start at the next multiple of 8 after the kernel's own.
-        Some(Space::Param) => {
-            let entry = &shared.kernel.entry;
-            let bytes = entry.variables[..entry.parameters.len()]
-                .iter()
-                .fold(0u64, |end, it| end.next_multiple_of(it.align) + it.size);
-            within(
-                ir.launch_block("implicitarg").offset(-(bytes.next_multiple_of(8) as i64)),
-                bytes,
-            )
-        }
-        _ => {
-            !(in_window("llvm.amdgcn.is.shared")
-                | in_window("llvm.amdgcn.is.private")
-                | is_constant())
-        }
-    }
-}
-
-/// LLVM 19 has no dynamic stack for AMD GPUs, so a function that needs one carries it in its frame.
-fn stack<'a>(op: Site<'a, '_>) -> (Val<'a>, Val<'a>) {
-    *op.emitter.stack.get_or_init(|| {
-        let (memory, top) =
-            (op.ir.slot(op.ir.bytes(STACK_BYTES.into()), 16), op.ir.slot(op.ir.int(32), 4));
-        op.ir.at_entry(|| top.store(memory.as_int() + STACK_BYTES, 4));
-        (memory, top)
-    })
-}
-
-pub fn stack_pointer<'a>(op: Site<'a, '_>) -> Val<'a> {
-    stack(op).1.load(op.ir.int(32), 4)
-}
-
-pub fn restore_stack(op: Site) {
-    stack(op).1.store(op.int(0).zext(32), 4);
-}
-
-pub fn allocate<'a>(op: Site<'a, '_>) -> Val<'a> {
-    let ((memory, slot), top, bytes) = (stack(op), stack_pointer(op), op.int(1));
-    let start =
-        (top - bytes.zext(32)) & -op.optional(2).map_or(op.ir.u32(8), |align| align.umax(8));
-    let overflows = bytes.ugt(STACK_BYTES) | (start - memory.as_int()).ugt(STACK_BYTES);
-    op.ir.when(overflows, || op.emitter.shared.raise(op.ir.u32(LAUNCH_FAILED)));
-    slot.store(start, 4);
-    start
 }

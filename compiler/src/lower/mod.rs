@@ -1,5 +1,6 @@
 //! What each instruction becomes, by the manual's families.
 
+mod address;
 mod approximate;
 mod async_copy;
 mod atomic;
@@ -7,6 +8,7 @@ mod barrier;
 mod bits;
 mod compare;
 mod convert;
+mod counted_barrier;
 mod float;
 mod integer;
 mod matrix;
@@ -16,11 +18,12 @@ mod narrow;
 mod permute;
 mod rounding;
 mod special;
+mod stack;
 mod video;
 mod warp;
 
 pub use async_copy::{PendingCopy, finish_copies};
-pub use barrier::CountedBarriers;
+pub use counted_barrier::CountedBarriers;
 pub use matrix::Unit;
 use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::Problem;
@@ -90,10 +93,10 @@ pub fn instruction(op: Site) -> Result<(), Problem> {
         Vadd2 | Vsub2 | Vavrg2 | Vabsdiff2 | Vmin2 | Vmax2 | Vset2 => video::packed(op, 16)?,
         Vadd4 | Vsub4 | Vavrg4 | Vabsdiff4 | Vmin4 | Vmax4 | Vset4 => video::packed(op, 8)?,
 
-        Cvta => memory::convert_address(op),
-        Isspacep => memory::is_in_space(op),
-        Alloca => memory::allocate(op),
-        StackSave => memory::stack_pointer(op),
+        Cvta => address::convert_address(op),
+        Isspacep => address::is_in_space(op),
+        Alloca => stack::allocate(op),
+        StackSave => stack::stack_pointer(op),
         // A policy is an opaque hint, which the instructions that take one leave to the hardware.
         CreatePolicy => op.ir.constant(64, 0),
 
@@ -122,7 +125,7 @@ fn effect(op: Site) -> Result<(), Problem> {
         Ld | Ldu => memory::load(op),
         St => memory::store(op)?,
         CpAsync => async_copy::start(op)?,
-        StackRestore => memory::restore_stack(op),
+        StackRestore => stack::restore_stack(op),
         Atom | Red => atomic::atomic(op)?,
         Membar | Fence => atomic::fence(op),
         MbarrierInit => mbarrier::initialise(op),

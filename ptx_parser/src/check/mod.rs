@@ -2,6 +2,7 @@
 
 mod call;
 pub mod header;
+mod names;
 mod operand;
 mod scope;
 pub mod variable;

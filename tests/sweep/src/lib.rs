@@ -6,6 +6,7 @@ mod exact;
 mod form;
 mod format;
 mod inputs;
+mod kernel;
 pub mod model;
 pub mod random;
 mod run;

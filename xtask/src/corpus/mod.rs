@@ -15,7 +15,12 @@ pub struct Args {
     /// The sources to take; all of them by default.
     sources: Vec<Source>,
     /// The targets to compile for.
-    #[arg(long, value_name = "GFX", value_delimiter = ',', default_value = "gfx1100,gfx1201,gfx942")]
+    #[arg(
+        long,
+        value_name = "GFX",
+        value_delimiter = ',',
+        default_value = "gfx1100,gfx1201,gfx942"
+    )]
     arch: Vec<String>,
     /// Compile all of llama.cpp's kernels, not a seeded tenth.
     #[arg(long)]

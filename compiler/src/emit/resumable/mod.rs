@@ -6,17 +6,19 @@
 //! scheduler completes the operations whose lanes are all parked, wherever each of them stands.
 
 mod chain;
+mod parking;
+mod waiting;
 
 use std::ops::Range;
 
 use inkwell::basic_block::BasicBlock;
-use ptx_parser::isa::Mod;
-use ptx_parser::tree::{Instruction, Operand, Problem, Reg};
+use ptx_parser::tree::{Problem, Reg};
 
 use self::chain::{Chain, Step};
+use self::waiting::copy_operands;
 use super::Emitter;
 use super::registers::Place;
-use crate::flow::effects::{self, Wait};
+use crate::flow::effects::{self};
 use crate::flow::{BlockId, End, Graph, ResumePoints, Routine, live_in};
 use crate::ir::{Ir, Val};
 use crate::lower::CountedBarriers;
@@ -24,10 +26,8 @@ use crate::lower::CountedBarriers;
 /// The step of a lane that has nothing more to do: in this sweep if it is its `next`, and ever if
 /// it is its `point`.
 const NO_STEP: usize = u32::MAX as usize;
-/// Values of a lane's `waiting`. Kind `k` is `2k + 2`, and `2k + 3` once it has arrived at a
-/// counted barrier.
+/// A lane's `waiting` when it can run.
 const NOTHING: u32 = 0;
-const WHOLE_WARP: u32 = 1;
 
 pub struct Scheduler<'a, 'k> {
     graph: &'k Graph,
@@ -41,10 +41,6 @@ pub struct Scheduler<'a, 'k> {
     waiting: Place<'a>,
     /// The lanes of the wave that had not ended when the sweep began.
     alive: Place<'a>,
-}
-
-fn kind_code(kind: usize) -> u32 {
-    2 * kind as u32 + 2
 }
 
 impl<'a, 'k> Scheduler<'a, 'k> {
@@ -267,170 +263,4 @@ impl<'a, 'k> Scheduler<'a, 'k> {
         }
         Ok(())
     }
-
-    /// The places that are live at the start of `block`, each with its offset in the frame.
-    fn saved<'e>(&self, emitter: &'e Emitter<'a, '_>, block: BlockId) -> Vec<(&'e Place<'a>, u32)> {
-        let mut end = 0;
-        let places = self.live[block]
-            .iter()
-            .flat_map(|register| emitter.registers[register.index()].places());
-        let lay_out = |place: &'e Place<'a>| {
-            let bytes = emitter.ir.zero(place.ty).bits().next_multiple_of(32) / 8;
-            end += bytes;
-            (place, end - bytes)
-        };
-        places.map(lay_out).collect()
-    }
-
-    fn leave_sweep(&self, ir: &'a Ir<'a>, point: usize, waiting: u32) {
-        self.next.set(ir.u32(NO_STEP as u32));
-        self.point.set(ir.u32(point as u32));
-        self.waiting.set(ir.u32(waiting));
-    }
-
-    /// The frame is volatile so that it stays in memory, off the registers of running lanes.
-    fn park(
-        &self,
-        emitter: &Emitter<'a, '_>,
-        frame: Val<'a>,
-        block: BlockId,
-        point: usize,
-        waiting: u32,
-    ) {
-        for (place, offset) in self.saved(emitter, block) {
-            frame.offset(offset).store(place.get(emitter.ir), 4);
-            emitter.ir.make_last_volatile();
-        }
-        self.leave_sweep(emitter.ir, point, waiting);
-    }
-
-    fn restore(&self, emitter: &Emitter<'a, '_>, frame: Val<'a>, block: BlockId) {
-        for (place, offset) in self.saved(emitter, block) {
-            let value = frame.offset(offset).load(place.ty, 4);
-            emitter.ir.make_last_volatile();
-            place.set(value);
-        }
-    }
-
-    /// Whether all the lanes that `instruction` waits for are active. `site` tells `.aligned`
-    /// instructions apart.
-    fn is_complete(
-        &self,
-        emitter: &Emitter<'a, '_>,
-        instruction: Option<&Instruction>,
-        site: Val<'a>,
-    ) -> Val<'a> {
-        let (ir, alive) = (emitter.ir, self.alive.get(emitter.ir));
-        match instruction.map(|it| (it, effects::wait(it))) {
-            Some((it, Some(Wait::Members))) => {
-                let members = emitter.site(it).int(it.operands.len() - 1);
-                (members & ir.own_warp(alive) & !ir.lanes_alike(members)).eq(0)
-            }
-            Some((it, Some(Wait::Barrier))) if !effects::is_counted_barrier(it) => {
-                ir.wave_ballot(ir.bool(true)).eq(alive)
-            }
-            _ => ir.lanes_alike(site).eq(ir.own_warp(alive)),
-        }
-    }
-
-    /// Builds a block that is a resume point. A lane that must wait there goes to `after`.
-    fn wait(
-        &self,
-        emitter: &Emitter<'a, '_>,
-        frame: Val<'a>,
-        block: BlockId,
-        kind: Option<usize>,
-        after: BasicBlock<'a>,
-    ) -> Result<(), Problem> {
-        let (ir, instruction) = (emitter.ir, emitter.routine.blocks[block].instructions.first());
-        let point = self
-            .chain
-            .resume_step(self.graph.successors[block][0], |it| matches!(it, Step::AfterWait(_)));
-        let (run, stop) = (ir.block(), ir.block());
-        let is_counted = instruction.is_some_and(effects::is_counted_barrier);
-        ir.branch(
-            if is_counted {
-                ir.bool(false)
-            } else {
-                self.is_complete(emitter, instruction, ir.u32(0))
-            },
-            run,
-            stop,
-        );
-
-        ir.enter(stop);
-        if let Some((instruction, kind)) = instruction.zip(kind) {
-            copy_operands(emitter, instruction, &self.points.kinds[kind], false);
-        }
-        self.park(emitter, frame, block, point, kind.map_or(WHOLE_WARP, kind_code));
-        ir.jump(after);
-
-        ir.enter(run);
-        instruction
-            .filter(|_| !is_counted)
-            .map_or(Ok(()), |instruction| emitter.instruction(instruction))
-    }
-
-    fn complete_operations(
-        &self,
-        emitter: &Emitter<'a, '_>,
-        barriers: Option<&CountedBarriers<'a>>,
-    ) -> Result<(), Problem> {
-        let ir = emitter.ir;
-        // The pin keeps LLVM from leading an ending lane straight out of the loop, which would
-        // put off its last stores until all lanes have ended.
-        let point = self.point.get(ir).pinned();
-        self.point.set(point);
-        barriers.into_iter().for_each(|barriers| barriers.note_ended(point.eq(NO_STEP)));
-        let (end, stay) = (ir.block(), ir.block());
-        ir.branch(point.eq(NO_STEP), end, stay);
-        ir.enter(end);
-        ir.ret(None);
-        ir.enter(stay);
-        self.alive.set(ir.wave_ballot(ir.bool(true)));
-
-        let mut outcome = Ok(());
-        let go_on = |code: u32| self.waiting.set(ir.u32(code));
-        let when_waiting =
-            |code: u32, body: &mut dyn FnMut()| ir.when(self.waiting.get(ir).eq(code), body);
-        for (kind, instruction) in self.points.kinds.iter().enumerate() {
-            let (code, site) = (kind_code(kind), emitter.site(instruction));
-            let barriers = barriers.filter(|_| effects::is_counted_barrier(instruction));
-            when_waiting(code, &mut || {
-                ir.when(
-                    self.is_complete(emitter, Some(instruction), ir.u32(0)),
-                    || match barriers {
-                        Some(barriers) => {
-                            barriers.arrive(site);
-                            go_on(if instruction.has(Mod::Arrive) { NOTHING } else { code + 1 });
-                        }
-                        None => {
-                            outcome = std::mem::replace(&mut outcome, Ok(()))
-                                .and(emitter.instruction(instruction));
-                            go_on(NOTHING);
-                        }
-                    },
-                );
-            });
-            if let Some(barriers) = barriers.filter(|_| !instruction.has(Mod::Arrive)) {
-                when_waiting(code + 1, &mut || barriers.when_released(site, || go_on(NOTHING)));
-            }
-        }
-        if self.points.waits.values().any(Option::is_none) {
-            when_waiting(WHOLE_WARP, &mut || {
-                ir.when(self.is_complete(emitter, None, point), || go_on(NOTHING))
-            });
-        }
-        outcome
-    }
-}
-
-/// Copies what two instructions of one kind read, or what they write.
-fn copy_operands(emitter: &Emitter, from: &Instruction, to: &Instruction, is_written: bool) {
-    let pairs = from
-        .operands
-        .iter()
-        .zip(&to.operands)
-        .filter(|(it, _): &(&Operand, _)| it.is_written == is_written);
-    pairs.for_each(|(from, to)| emitter.write_elements(to, emitter.read_elements(from)));
 }

@@ -10,6 +10,7 @@ use ptx_parser::tree::{Address, Base, Instruction, Operand, Reg, Value};
 use rustc_hash::FxHashMap;
 use targets::TargetId;
 
+use super::regions::Convergence;
 use super::with;
 use crate::flow::product::{Product, TRANSPOSED};
 use crate::flow::{BlockId, Graph, Routine, effects, synthesise};
@@ -33,14 +34,6 @@ struct Wanted {
     tiles: Vec<Tile>,
     side: Mod,
     types: [Type; 4],
-}
-
-/// What the analysis of divergence found.
-pub struct Convergence {
-    /// For each block, whether the lanes that a load in the unit's layout needs are all there.
-    pub is_together: Vec<bool>,
-    /// For each register, whether those lanes all have the same value in it.
-    pub is_uniform: Vec<bool>,
 }
 
 #[derive(Default)]

@@ -10,7 +10,8 @@ use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::{Instruction, Operand, Reg};
 use rustc_hash::FxHashMap;
 
-use super::{Region, with};
+use super::regions::Region;
+use super::with;
 use crate::flow::product::Product;
 use crate::flow::{BlockId, End, Graph, Routine, live_in, synthesise};
 

@@ -4,7 +4,7 @@ use ptx_parser::Type;
 use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::{Guard, Operand, Value};
 
-use super::Region;
+use super::regions::Region;
 use crate::flow::{End, Routine, synthesise};
 
 /// Copies the region, and enters the copy when only half of the wave comes.
