@@ -200,21 +200,17 @@ impl Comgr {
 
 fn codegen_options(target: TargetId) -> Vec<String> {
     // What -O3 adds in the back end is mostly IR clean-up, which optimised PTX hardly needs: it
-    // took half as long again for 1% fewer instructions. Merging loads is the part that pays.
-    let mut options =
-        ["-O1", "-mllvm", "-amdgpu-load-store-vectorizer=1"].map(String::from).to_vec();
-    options.push(version_option(target));
+    // takes half as long again for 1% fewer instructions. Merging loads is the part that pays.
+    let mut options = vec!["-O1", "-mllvm", "-amdgpu-load-store-vectorizer=1"];
     if target.generation() <= 10 && target.min_llvm <= PINNED_LLVM {
         // LLVM 19 takes the SDWA forms of `a - b` and `b - a` for one value, and drops one.
-        options.extend(["-mllvm".into(), "-amdgpu-sdwa-peephole=0".into()]);
+        options.extend(["-mllvm", "-amdgpu-sdwa-peephole=0"]);
     }
-    let mut front_end = |option: String| options.extend(["-Xclang".into(), option]);
     // With this feature LLVM turns sums of products into dot products of bytes, and takes some
     // 16-bit factors for bytes. Only the unsigned dot product instruction is lost with it.
-    front_end("-target-feature".into());
-    front_end("-dot7-insts".into());
-    front_end("-disable-llvm-passes".into());
-    options
+    options.extend(["-Xclang", "-target-feature", "-Xclang", "-dot7-insts"]);
+    options.extend(["-Xclang", "-disable-llvm-passes"]);
+    options.into_iter().map(String::from).chain([version_option(target)]).collect()
 }
 
 fn version_option(target: TargetId) -> String {

@@ -1,5 +1,5 @@
 //! Each step against the real library.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 use comgr::{Clang, Comgr, Error, PINNED_LLVM};
 use targets::{PROCESSORS, TargetId};

@@ -13,6 +13,7 @@ mod mutation;
 mod nvvm;
 mod precompile;
 mod real_kernels;
+mod recording;
 
 use std::fs;
 use std::path::{Path, PathBuf};

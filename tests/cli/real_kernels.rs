@@ -51,17 +51,3 @@ fn the_output_does_not_depend_on_the_number_of_workers() {
     }
     assert!(folder.read("1") == folder.read("3"));
 }
-
-#[test]
-fn recordings_are_never_made_on_carmines_own_driver() {
-    test_support::Part::Package("launcher").build(test_support::output_dir()).unwrap();
-    let folder = Folder::new("record");
-    let mut record = folder.carmine("run --emulate gfx1100 --");
-    record.arg(test_support::output_dir().join("cuda-launcher")).args([
-        "record",
-        ".",
-        "out.msgpack",
-    ]);
-    assert_has(&fail(1, &mut record), &["recordings come only from NVIDIA's GPUs"]);
-    assert!(!folder.0.join("out.msgpack").exists());
-}
