@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::{
-    Access, Condition, Program, REGISTERS, Register, SPACES, STATE_BYTES, Statement, THREADS,
-    WIDTHS,
+    Access, Condition, Program, REGISTERS, Register, SPACES, STATE_BYTES, Statement, Style,
+    THREADS, WIDTHS,
 };
 use crate::form::{Form, Kind, PRED, Type};
 use crate::{inputs, model};
@@ -43,7 +43,10 @@ pub fn program(seed: u64, forms: &[Vec<Form>]) -> Program {
             });
         }
     }
-    Program { input: generator.input(), body, links_libraries: generator.rng.u32(..16) == 0 }
+    let input = generator.input();
+    let styles = [Style::DeviceLibraries, Style::JumpTables, Style::Locks];
+    let style = styles.get(generator.rng.usize(..10)).copied().unwrap_or(Style::Plain);
+    Program { input, body, style }
 }
 
 struct Generator<'a> {

@@ -94,8 +94,19 @@ enum Statement {
 struct Program {
     input: Vec<u8>,
     body: Vec<Statement>,
-    /// Ends with code that no thread runs, and that needs ROCm's device libraries.
-    links_libraries: bool,
+    style: Style,
+}
+
+/// Ways to write one program, which take it down different paths of the compiler.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Style {
+    Plain,
+    /// It ends with code that no thread runs, and that needs ROCm's device libraries.
+    DeviceLibraries,
+    /// Each `If` is a `brx.idx`.
+    JumpTables,
+    /// Each nested block starts by taking and releasing one lock, so that lanes are parked there.
+    Locks,
 }
 
 /// Runs the kernels of these seeds, each module on the next of the test GPUs in turn.
@@ -120,8 +131,9 @@ pub fn check(seeds: Range<u64>) {
 /// Runs the kernels of these seeds on every test GPU, with the device libraries and without.
 pub fn check_everywhere(seeds: &[u64]) {
     let forms = generate::usable_forms();
-    for (gpu, links_libraries) in Gpu::all().iter().flat_map(|gpu| [(gpu, false), (gpu, true)]) {
-        let program = |seed| Program { links_libraries, ..generate::program(seed, &forms) };
+    let styles = [Style::Plain, Style::DeviceLibraries];
+    for (gpu, style) in Gpu::all().iter().flat_map(|gpu| styles.map(|style| (gpu, style))) {
+        let program = |seed| Program { style, ..generate::program(seed, &forms) };
         let programs = seeds.iter().map(|&seed| (seed, program(seed))).collect();
         let (_, failures) = check_module(programs, gpu);
         assert!(failures.is_empty(), "{}", failures.join("\n"));

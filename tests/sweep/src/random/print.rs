@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{
     Access, Condition, MEMORY_BYTES, Program, REGISTERS, Register, SPACES, STATE_BYTES, Statement,
-    THREADS, WIDTHS,
+    Style, THREADS, WIDTHS,
 };
 use crate::form::register_type;
 
@@ -48,7 +48,10 @@ pub fn kernel(name: &str, program: &Program) -> String {
             );
         }
     }
-    if program.links_libraries {
+    if program.style == Style::Locks {
+        start += ".shared .u32 lock; st.shared.u32 [lock], 0; bar.sync 0;\n";
+    }
+    if program.style == Style::DeviceLibraries {
         end += &format!(
             "{{ .reg .f32 x; setp.eq.u32 %test, %thread, {THREADS}; @%test ld.global.f32 x, [%in]; \
              tanh.approx.f32 x, x; @%test st.global.f32 [%out], x; }}\n"
@@ -64,12 +67,32 @@ pub fn kernel(name: &str, program: &Program) -> String {
          mov.u64 %shared, tile; mad.wide.u32 %shared, %thread, {MEMORY_BYTES}, %shared;\n\
          {start}\n{}\n{end}ret;\n}}\n",
         THREADS * MEMORY_BYTES,
-        block(&program.body),
+        block(&program.body, program.style),
     )
 }
 
-fn block(statements: &[Statement]) -> String {
-    statements.iter().map(|one| statement(one, None) + "\n").collect()
+fn block(statements: &[Statement], style: Style) -> String {
+    statements.iter().map(|one| statement(one, None, style) + "\n").collect()
+}
+
+fn nested(statements: &[Statement], style: Style) -> String {
+    let lock = "{ again: atom.acquire.cta.shared.exch.b32 %word, [lock], 1; \
+        setp.ne.u32 %test, %word, 0; @%test bra again; st.release.cta.shared.u32 [lock], 0; }\n";
+    format!("{}{}", if style == Style::Locks { lock } else { "" }, block(statements, style))
+}
+
+/// Goes to the first arm of an `If`, or on to the second.
+fn choice(label: usize, condition: Condition, style: Style) -> String {
+    let Condition(register, value) = condition;
+    match style {
+        Style::JumpTables => format!(
+            "arms{label}: .branchtargets else{label}, then{label}; selp.u32 %word, {}, {}, {register}; \
+             brx.idx %word, arms{label}; else{label}:",
+            u8::from(value),
+            u8::from(!value)
+        ),
+        _ => format!("{condition} bra then{label};"),
+    }
 }
 
 /// The statements that put an access's address in `%long`, and the state space to name.
@@ -84,7 +107,7 @@ fn address(access: &Access) -> (String, String) {
     }
 }
 
-fn statement(statement: &Statement, condition: Option<Condition>) -> String {
+fn statement(statement: &Statement, condition: Option<Condition>, style: Style) -> String {
     let guard = condition.map(|condition| format!("{condition} ")).unwrap_or_default();
     match statement {
         Statement::Compute { id, form, result, operands } => {
@@ -117,16 +140,17 @@ fn statement(statement: &Statement, condition: Option<Condition>) -> String {
             let (setup, space) = address(access);
             format!("{setup} {guard}st{space}.b{} [%long], {};", access.bytes * 8, access.value)
         }
-        Statement::Guarded(condition, inner) => self::statement(inner, Some(*condition)),
+        Statement::Guarded(condition, inner) => self::statement(inner, Some(*condition), style),
         Statement::If { label, condition, then, otherwise } => format!(
-            "{condition} bra then{label};\n{}bra end{label};\nthen{label}:\n{}end{label}:",
-            block(otherwise),
-            block(then)
+            "{}\n{}bra end{label};\nthen{label}:\n{}end{label}:",
+            choice(*label, *condition, style),
+            nested(otherwise, style),
+            nested(then, style)
         ),
         Statement::Loop { label, count, body } => format!(
             ".reg .b32 left{label}; and.b32 left{label}, {count}, 3;\nround{label}:\n{}next{label}:\n\
              sub.s32 left{label}, left{label}, 1; setp.ge.s32 %test, left{label}, 0; @%test bra round{label};\nend{label}:",
-            block(body)
+            nested(body, style)
         ),
         Statement::Leave { condition, label, next_round } => {
             format!("{condition} bra {}{label};", if *next_round { "next" } else { "end" })
