@@ -57,14 +57,23 @@ impl<T: Object> Handle<T> {
     /// Registers the object that `make` builds around its new handle.
     pub fn register(make: impl FnOnce(Self) -> T) -> Self {
         let handle = Self::from_raw(unique());
-        let object = Arc::new(make(handle));
-        T::registry().write().insert(handle.0, object);
+        handle.restore(Arc::new(make(handle)));
         handle
     }
 
     #[inline]
     pub fn get(self) -> Result<Arc<T>> {
         T::registry().read().get(&self.0).cloned().ok_or(T::INVALID)
+    }
+
+    /// For a handle that the program may leave out, and that we have no other use for.
+    pub fn check_unless_null(self) -> Result {
+        if self == Self::NULL { Ok(()) } else { self.get().map(drop) }
+    }
+
+    /// Makes the handle stand for `object`, also if it had ended.
+    pub fn restore(self, object: Arc<T>) {
+        T::registry().write().insert(self.0, object);
     }
 
     /// Ends the handle. The object lives on while others use it.

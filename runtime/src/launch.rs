@@ -27,9 +27,8 @@ const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 
 /// A launch but for its arguments.
-#[derive(Clone)]
-pub struct Launch {
-    pub function: Arc<Function>,
+struct Launch {
+    function: Arc<Function>,
     grid: [u32; 3],
     block: [u32; 3],
     shared: u32,
@@ -110,7 +109,7 @@ impl Launch {
 
 /// A launch with its own copy of the arguments, for a graph.
 pub struct StoredLaunch {
-    pub launch: Launch,
+    launch: Launch,
     /// The handle that the program named the kernel by.
     handle: Address,
     _values: Vec<Box<[u128]>>,
@@ -144,7 +143,16 @@ impl StoredLaunch {
     pub fn run(&self, queue: &Queue) -> Result {
         // The kernel's module, and so its variables, may have gone since the graph was made.
         self.launch.function.handle.get()?;
+        if self.context().device.ordinal != queue.context.device.ordinal {
+            return Err(unsupported(
+                "launching a graph on another device than that of its kernels",
+            ));
+        }
         self.launch.run(queue, self.pointers.as_ptr() as Address)
+    }
+
+    pub fn context(&self) -> &Context {
+        self.launch.function.context()
     }
 
     pub fn is_cooperative(&self) -> bool {
@@ -198,6 +206,9 @@ fn is_cooperative(attributes: &[CUlaunchAttribute]) -> Result<bool> {
             }
             CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE if value[0] != 0 => {
                 return Err(unsupported("a node that kernels update"));
+            }
+            CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE if value[0] != 0 => {
+                return Err(unsupported("a launch with its own limit on shared memory"));
             }
             // The rest are hints on caching and scheduling, or let a kernel start early.
             ..=CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE => {}

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use cuda_abi::Result;
+use cuda_abi::types::*;
 
 use crate::event::Event;
 use crate::graph::{Graph, Plan};
 use crate::launch::StoredLaunch;
-use crate::memory::{self, Allocation, Fill, Transfer};
+use crate::memory::{self, Allocation, Fill, GraphMemory, Transfer};
 use crate::stream::{HostCall, Queue, ValueOperation};
 
 #[derive(Clone)]
@@ -24,12 +25,29 @@ pub enum Operation {
     Wait(Arc<Event>),
     Record(Arc<Event>),
     /// A graph keeps its memory for as long as it lives. These only show it to the program and hide it.
-    Allocate(Arc<Allocation>),
+    Allocate(Arc<GraphMemory>),
     Free(Arc<Allocation>),
     Value(ValueOperation),
 }
 
 impl Operation {
+    /// The number and the name of the type of node that holds it.
+    pub fn kind(&self) -> (u32, &'static str) {
+        match self {
+            Self::Kernel(_) => (CU_GRAPH_NODE_TYPE_KERNEL, "KERNEL"),
+            Self::Copy(_) => (CU_GRAPH_NODE_TYPE_MEMCPY, "MEMCPY"),
+            Self::Fill(_) => (CU_GRAPH_NODE_TYPE_MEMSET, "MEMSET"),
+            Self::Host(_) => (CU_GRAPH_NODE_TYPE_HOST, "HOST"),
+            Self::Graph(_) | Self::Plan(_) => (CU_GRAPH_NODE_TYPE_GRAPH, "GRAPH"),
+            Self::Empty => (CU_GRAPH_NODE_TYPE_EMPTY, "EMPTY"),
+            Self::Wait(_) => (CU_GRAPH_NODE_TYPE_WAIT_EVENT, "WAIT_EVENT"),
+            Self::Record(_) => (CU_GRAPH_NODE_TYPE_EVENT_RECORD, "EVENT_RECORD"),
+            Self::Allocate(_) => (CU_GRAPH_NODE_TYPE_MEM_ALLOC, "MEM_ALLOC"),
+            Self::Free(_) => (CU_GRAPH_NODE_TYPE_MEM_FREE, "MEM_FREE"),
+            Self::Value(_) => (CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, "BATCH_MEM_OP"),
+        }
+    }
+
     pub fn run(&self, queue: &Queue) -> Result {
         match self {
             Self::Kernel(launch) => launch.run(queue),
@@ -41,8 +59,8 @@ impl Operation {
             Self::Empty => Ok(()),
             Self::Wait(event) => event.make_wait(queue),
             Self::Record(event) => event.record(queue),
-            Self::Allocate(allocation) => {
-                memory::show(allocation.clone());
+            Self::Allocate(memory) => {
+                memory.hand_out();
                 Ok(())
             }
             Self::Free(allocation) => {

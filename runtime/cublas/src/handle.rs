@@ -9,8 +9,11 @@ use parking_lot::Mutex;
 use crate::status::{Result, Status, require};
 
 const CUBLAS_POINTER_MODE_DEVICE: u32 = 1;
+const WORKSPACE_ALIGNMENT: usize = 256;
 const CUBLAS_ATOMICS_ALLOWED: u32 = 1;
 const CUBLAS_FP32_EMULATED_BF16X9_MATH: u32 = 4;
+/// CUDA 13's flag that allows emulating doubles.
+const FP64_EMULATED_MATH: u32 = if cfg!(cuda13) { 8 } else { 0 };
 const CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION: u32 = 16;
 
 #[derive(Clone, Copy, Default)]
@@ -80,7 +83,7 @@ exports!(
 
     fn cublasSetMathMode(handle: Handle, mode: u32) -> Result {
         require(
-            mode & !CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+            mode & !(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION | FP64_EMULATED_MATH)
                 <= CUBLAS_FP32_EMULATED_BF16X9_MATH,
         )?;
         handle.edit(|state| state.math_mode = mode)
@@ -100,7 +103,8 @@ exports!(
     }
 
     /// A workspace is offered, not imposed, and our kernels need none.
-    fn cublasSetWorkspace_v2(handle: Handle, _workspace: Address, _size: usize) -> Result {
+    fn cublasSetWorkspace_v2(handle: Handle, workspace: Address, _size: usize) -> Result {
+        require(workspace.is_multiple_of(WORKSPACE_ALIGNMENT))?;
         handle.state().map(drop)
     }
 );

@@ -95,6 +95,11 @@ impl<T> Out<T> {
         Ok(())
     }
 
+    /// The same place, only to be read.
+    pub fn as_input(self) -> In<T> {
+        In(self.0)
+    }
+
     /// Writes a result that the caller may decline.
     pub fn offer(self, value: T) {
         let _ = self.set(value);

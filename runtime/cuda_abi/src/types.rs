@@ -15,6 +15,15 @@ pub const CU_MEM_LOCATION_TYPE_HOST: u32 = 2;
 pub const CU_MEM_ATTACH_GLOBAL: u32 = 1;
 pub const CU_GRAPH_NODE_TYPE_KERNEL: u32 = 0;
 pub const CU_GRAPH_NODE_TYPE_MEMCPY: u32 = 1;
+pub const CU_GRAPH_NODE_TYPE_MEMSET: u32 = 2;
+pub const CU_GRAPH_NODE_TYPE_HOST: u32 = 3;
+pub const CU_GRAPH_NODE_TYPE_GRAPH: u32 = 4;
+pub const CU_GRAPH_NODE_TYPE_EMPTY: u32 = 5;
+pub const CU_GRAPH_NODE_TYPE_WAIT_EVENT: u32 = 6;
+pub const CU_GRAPH_NODE_TYPE_EVENT_RECORD: u32 = 7;
+pub const CU_GRAPH_NODE_TYPE_MEM_ALLOC: u32 = 10;
+pub const CU_GRAPH_NODE_TYPE_MEM_FREE: u32 = 11;
+pub const CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: u32 = 12;
 pub const CU_DEVICE_CPU: i32 = -1;
 
 pub const CU_POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;
@@ -155,6 +164,25 @@ impl CUDA_KERNEL_NODE_PARAMS_v1 {
             extra,
         }
     }
+}
+
+/// `reserved1` stands for a union of the structures of all types of node.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CUgraphNodeParams {
+    pub r#type: u32,
+    pub reserved0: [u32; 3],
+    pub reserved1: [u64; 29],
+    pub reserved2: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CUDA_MEMCPY_NODE_PARAMS {
+    pub flags: u32,
+    pub reserved: u32,
+    pub copyCtx: Address,
+    pub copyParams: CUDA_MEMCPY3D,
 }
 
 #[repr(C)]

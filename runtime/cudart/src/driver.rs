@@ -39,6 +39,7 @@ cuda_abi::imports! {
     fn cuFuncGetAttribute(value: *mut i32, attribute: u32, function: Address);
     fn cuFuncSetAttribute(function: Address, attribute: u32, value: i32);
     fn cuFuncSetCacheConfig(function: Address, preference: u32);
+    fn cuFuncSetSharedMemConfig(function: Address, banks: u32);
     fn cuFuncGetParamInfo(function: Address, index: usize, offset: Address, size: Address);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks: Address, function: Address, threads: i32, shared: usize, flags: u32);
     fn cuOccupancyAvailableDynamicSMemPerBlock(shared: Address, function: Address, blocks: i32, threads: i32);
@@ -54,7 +55,7 @@ cuda_abi::imports! {
     fn cuMemsetD2D8_v2(to: Address, pitch: usize, value: u8, width: usize, height: usize);
     fn cuMemsetD2D8Async(to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: Address);
 
-    fn cuGraphAddNode(node: Address, graph: Address, after: Address, count: usize, request: Address);
+    fn cuGraphAddNode_v2(node: Address, graph: Address, after: Address, data: Address, count: usize, request: Address);
     fn cuGraphNodeSetParams(node: Address, request: Address);
     fn cuGraphExecNodeSetParams(executable: Address, node: Address, request: Address);
     fn cuGraphAddKernelNode(node: Address, graph: Address, after: Address, count: usize, request: *const CUDA_KERNEL_NODE_PARAMS_v1);

@@ -1,15 +1,18 @@
 //! The graph nodes that differ from the driver's: kernels, which are named by their host
 //! function, and copies.
 
+use std::mem::offset_of;
+
 use cuda_abi::client::ready;
-use cuda_abi::types::{
-    CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY, CUDA_KERNEL_NODE_PARAMS_v1, CUDA_MEMCPY3D,
-};
-use cuda_abi::{Address, In, Out, Result, exports};
+use cuda_abi::types::*;
+use cuda_abi::{Address, Error, In, Out, Result, exports};
 
 use crate::copy::{cudaMemcpy3DParms, from_symbol, linear, to_symbol};
 use crate::driver::call;
 use crate::registry;
+
+/// `cudaKernelFunctionTypeFunction`.
+const LAST_FUNCTION_TYPE: u32 = 3;
 
 /// `cudaKernelNodeParams` has the layout of the driver's first version.
 type KernelRequest = CUDA_KERNEL_NODE_PARAMS_v1;
@@ -37,29 +40,47 @@ fn update_copy(executable: Address, node: Address, request: CUDA_MEMCPY3D) -> Re
     call!(cuGraphExecMemcpyNodeSetParams(executable, node, &request, 0))
 }
 
-/// `cudaGraphNodeParams` and `CUgraphNodeParams`: a type, then a body that is the same in both but
-/// for kernels and copies.
-type AnyRequest = [usize; 32];
-const BODY: usize = 2;
-/// In a copy's body, flags and a context come first.
-const COPY: usize = BODY + 2;
+/// `cudaGraphNodeParams`, whose body is the driver's but for kernels and copies.
+type AnyRequest = CUgraphNodeParams;
 
 /// Runs `action` on the driver's form of `request`.
 fn with_any(request: Out<AnyRequest>, action: impl FnOnce(Address) -> Result) -> Result {
     ready()?;
-    let mut words = request.get()?;
-    match words[0] as u32 {
-        CU_GRAPH_NODE_TYPE_KERNEL => words[BODY] = registry::kernel(words[BODY])?,
+    let mut own = request.get()?;
+    let body = &mut own.reserved1;
+    match own.r#type {
+        CU_GRAPH_NODE_TYPE_KERNEL => {
+            // CUDA 13 goes on with a context, of a kind that we cannot have made, and with the kind
+            // of the function's handle, which the handle itself tells us.
+            let end = size_of::<KernelRequest>() / size_of::<u64>();
+            let (context, kind) = (body[end], std::mem::take(&mut body[end + 1]) as u32);
+            Error::INVALID_VALUE.when(context != 0 || kind > LAST_FUNCTION_TYPE)?;
+            body[0] = registry::kernel(body[0] as Address)? as u64;
+        }
         CU_GRAPH_NODE_TYPE_MEMCPY => {
-            let copy =
-                request.cast::<usize>().at(COPY).cast::<cudaMemcpy3DParms>().get()?.request()?;
-            // SAFETY: the driver's structure fits in the words that are left.
-            unsafe { words[COPY..].as_mut_ptr().cast::<CUDA_MEMCPY3D>().write(copy) };
+            let copy = body[offset_of!(CUDA_MEMCPY_NODE_PARAMS, copyParams) / size_of::<u64>()..]
+                .as_mut_ptr();
+            // SAFETY: either structure fits in the words that are left, and is plain numbers.
+            unsafe {
+                copy.cast::<CUDA_MEMCPY3D>()
+                    .write(copy.cast::<cudaMemcpy3DParms>().read().request()?)
+            };
         }
         // In place, since an allocation node gives its address back there.
         _ => return action(request.address()),
     }
-    action(words.as_mut_ptr() as Address)
+    action(&raw mut own as Address)
+}
+
+fn add_any(
+    node: Address,
+    graph: Address,
+    after: Address,
+    data: Address,
+    count: usize,
+    request: Out<AnyRequest>,
+) -> Result {
+    with_any(request, |request| call!(cuGraphAddNode_v2(node, graph, after, data, count, request)))
 }
 
 exports!(
@@ -71,7 +92,7 @@ exports!(
         count: usize,
         request: Out<AnyRequest>,
     ) -> Result {
-        with_any(request, |request| call!(cuGraphAddNode(node, graph, after, count, request)))
+        add_any(node, graph, after, 0, count, request)
     }
 
     #[only(not(cuda13))]
@@ -79,11 +100,11 @@ exports!(
         node: Address,
         graph: Address,
         after: Address,
-        _data: Address,
+        data: Address,
         count: usize,
         request: Out<AnyRequest>,
     ) -> Result {
-        cudaGraphAddNode(node, graph, after, count, request)
+        add_any(node, graph, after, data, count, request)
     }
 
     #[only(cuda13)]
@@ -91,11 +112,11 @@ exports!(
         node: Address,
         graph: Address,
         after: Address,
-        _data: Address,
+        data: Address,
         count: usize,
         request: Out<AnyRequest>,
     ) -> Result {
-        with_any(request, |request| call!(cuGraphAddNode(node, graph, after, count, request)))
+        add_any(node, graph, after, data, count, request)
     }
 
     fn cudaGraphNodeSetParams(node: Address, request: Out<AnyRequest>) -> Result {

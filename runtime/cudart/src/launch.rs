@@ -192,7 +192,10 @@ exports!(
         with_kernel(function, |kernel| call!(cuFuncSetAttribute(kernel, which, value)))
     }
 
-    #[also(cudaFuncSetSharedMemConfig)]
+    fn cudaFuncSetSharedMemConfig(function: Address, banks: u32) -> Result {
+        with_kernel(function, |kernel| call!(cuFuncSetSharedMemConfig(kernel, banks)))
+    }
+
     fn cudaFuncSetCacheConfig(function: Address, preference: u32) -> Result {
         with_kernel(function, |kernel| call!(cuFuncSetCacheConfig(kernel, preference)))
     }

@@ -3,12 +3,13 @@
 
 use cuda_abi::client::ready;
 use cuda_abi::types::*;
-use cuda_abi::{Address, Out, Result, exports};
+use cuda_abi::{Address, Error, Out, Result, exports};
 
 use crate::driver::call;
 use crate::registry;
 
 const cudaMemoryTypeManaged: u32 = 3;
+const RESERVED_IN_13: [u64; 8] = [0; 8];
 
 #[repr(C)]
 #[derive(Debug, Clone, Copy)]
@@ -41,6 +42,8 @@ pub struct PointerAttributes {
 fn fill(to: cudaPitchedPtr, value: i32, extent: cudaExtent, stream: Option<Address>) -> Result {
     ready()?;
     let (cudaExtent { width, height, depth }, value) = (extent, value as u8);
+    Error::INVALID_VALUE.when(depth > 1 && to.ysize < height)?;
+    let depth = if width == 0 || height == 0 { 0 } else { depth };
     (0..depth)
         .map(|z| to.ptr.wrapping_add(z.wrapping_mul(to.pitch).wrapping_mul(to.ysize)))
         .try_for_each(|slice| match stream {
@@ -134,6 +137,9 @@ exports!(
         ))?;
         if managed != 0 {
             found.memory_type = cudaMemoryTypeManaged;
+        }
+        if cfg!(cuda13) {
+            attributes.at(1).cast().set(RESERVED_IN_13)?;
         }
         attributes.set(found)
     }

@@ -13,13 +13,17 @@ use parking_lot::Mutex;
 
 pub use self::primary::Primary;
 use self::settings::Settings;
-pub use self::settings::check_cache_preference;
+pub use self::settings::{check_bank_size, check_cache_preference};
 use crate::device::Device;
 use crate::graph::Captures;
 use crate::handle::{Handle, object};
 use crate::stream::{Hints, Stream};
 use crate::{driver, event, hip, memory, module, unsupported};
 
+const CU_CTX_SCHED_MASK: u32 = 0x07;
+const CU_CTX_COREDUMP_ENABLE: u32 = 0x20;
+const CU_CTX_USER_COREDUMP_ENABLE: u32 = 0x40;
+const CU_CTX_SYNC_MEMOPS: u32 = 0x80;
 const CU_CTX_FLAGS_MASK: u32 = 0xFF;
 
 pub struct Context {
@@ -113,6 +117,10 @@ impl Context {
         unsafe { AtomicU32::from_ptr(self.fault.raw as *mut u32) }
     }
 
+    pub fn waits_for_memory_calls(&self) -> bool {
+        self.flags.load(Ordering::Relaxed) & CU_CTX_SYNC_MEMOPS != 0
+    }
+
     pub fn fault_address(&self) -> Address {
         self.fault.raw
     }
@@ -134,8 +142,12 @@ impl Context {
 }
 
 fn check_flags(flags: u32) -> Result {
-    // The low three bits choose one way to wait.
-    Error::INVALID_VALUE.when(flags & !CU_CTX_FLAGS_MASK != 0 || (flags & 7).count_ones() > 1)
+    let ways_to_wait = (flags & CU_CTX_SCHED_MASK).count_ones();
+    Error::INVALID_VALUE.when(flags & !CU_CTX_FLAGS_MASK != 0 || ways_to_wait > 1)?;
+    if flags & (CU_CTX_COREDUMP_ENABLE | CU_CTX_USER_COREDUMP_ENABLE) != 0 {
+        return Err(unsupported("a context that dumps core"));
+    }
+    Ok(())
 }
 
 #[repr(C)]

@@ -45,6 +45,10 @@ pub fn check_cache_preference(preference: u32) -> Result {
     Error::INVALID_VALUE.when(preference > CU_FUNC_CACHE_PREFER_EQUAL)
 }
 
+pub fn check_bank_size(banks: u32) -> Result {
+    Error::INVALID_VALUE.when(banks > CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE)
+}
+
 exports!(
     fn cuCtxGetFlags(flags: Out<u32>) -> Result {
         flags.set(Context::current()?.flags.load(Relaxed))
@@ -89,7 +93,7 @@ exports!(
     /// The reference says that this does nothing where the bank size is fixed.
     fn cuCtxSetSharedMemConfig(banks: u32) -> Result {
         Context::current()?;
-        Error::INVALID_VALUE.when(banks > CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE)
+        check_bank_size(banks)
     }
 
     fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) -> Result {

@@ -12,6 +12,7 @@ use crate::context::Primary;
 use crate::memory::Pools;
 use crate::{driver, hip};
 
+const CU_EXEC_AFFINITY_TYPE_MAX: u32 = 1;
 const CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK: u32 = 1;
 const CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED: u32 = 4;
 
@@ -138,8 +139,9 @@ exports!(
         device.set(found.ok_or(Error::INVALID_DEVICE)?.ordinal)
     }
 
-    fn cuDeviceGetExecAffinitySupport(supported: Out<i32>, _kind: u32, device: i32) -> Result {
+    fn cuDeviceGetExecAffinitySupport(supported: Out<i32>, kind: u32, device: i32) -> Result {
         Device::at(device)?;
+        Error::INVALID_VALUE.when(kind >= CU_EXEC_AFFINITY_TYPE_MAX)?;
         supported.set(0)
     }
 

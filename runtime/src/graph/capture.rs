@@ -12,7 +12,8 @@ use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-use super::{Graph, Node};
+use super::edges::{CUgraphEdgeData, check_lossless};
+use super::{Edge, Graph, Node};
 use crate::handle::{Handle, unique};
 use crate::operation::Operation;
 use crate::stream::{Queue, Stream};
@@ -37,11 +38,13 @@ struct Capture {
     streams: Mutex<Vec<Arc<Stream>>>,
 }
 
-/// A point in a capture: the nodes that the next one will depend on.
+/// A point in a capture: the edges that the next node will have.
 #[derive(Clone)]
 pub struct Tail {
     capture: Arc<Capture>,
-    nodes: Vec<Handle<Node>>,
+    edges: Vec<Edge>,
+    /// The edges as the two arrays that the program was last given.
+    shown: (Vec<Handle<Node>>, Vec<CUgraphEdgeData>),
 }
 
 impl Tail {
@@ -49,21 +52,24 @@ impl Tail {
         self.capture.invalid.store(true, Relaxed);
     }
 
-    fn extend(&mut self, nodes: &[Handle<Node>]) {
-        let new: Vec<_> = nodes.iter().filter(|node| !self.nodes.contains(node)).collect();
-        self.nodes.extend(new);
+    fn extend(&mut self, edges: &[Edge]) {
+        for edge in edges {
+            if self.edges.iter().all(|old| old.from != edge.from) {
+                self.edges.push(*edge);
+            }
+        }
     }
 }
 
 impl Capture {
     /// Takes all of its streams out of it, and returns where each stood.
-    fn end(&self) -> Vec<Handle<Node>> {
+    fn end(&self) -> Vec<Edge> {
         let streams = std::mem::take(&mut *self.streams.lock());
         let leave = |stream: Arc<Stream>| {
             stream.context.captures.edit(|all| all.retain(|other| other.handle != stream.handle));
             stream.capture.lock().take()
         };
-        streams.into_iter().filter_map(leave).flat_map(|tail| tail.nodes).collect()
+        streams.into_iter().filter_map(leave).flat_map(|tail| tail.edges).collect()
     }
 
     fn discard(&self) {
@@ -73,10 +79,11 @@ impl Capture {
         }
     }
 
-    fn admit(self: &Arc<Self>, stream: &Arc<Stream>, nodes: Vec<Handle<Node>>) {
+    fn admit(self: &Arc<Self>, stream: &Arc<Stream>, edges: Vec<Edge>) {
         self.streams.lock().push(stream.clone());
         stream.context.captures.edit(|all| all.push(stream.clone()));
-        *stream.capture.lock() = Some(Tail { capture: self.clone(), nodes });
+        *stream.capture.lock() =
+            Some(Tail { capture: self.clone(), edges, shown: Default::default() });
     }
 }
 
@@ -163,8 +170,7 @@ impl Queue {
 
     pub fn capture(&self, operation: Operation) -> Result {
         self.with_tail(|tail| {
-            tail.nodes =
-                vec![tail.capture.graph.add(operation, tail.nodes.clone(), Handle::NULL)?];
+            tail.edges = vec![Edge::plain(tail.capture.graph.add(operation, tail.edges.clone())?)];
             Ok(())
         })
     }
@@ -179,7 +185,7 @@ impl Queue {
         match (&self.stream, self.tail()?) {
             (None, _) => refuse(Error::STREAM_CAPTURE_IMPLICIT),
             (Some(stream), None) => {
-                recorded.capture.admit(stream, recorded.nodes.clone());
+                recorded.capture.admit(stream, recorded.edges.clone());
                 Ok(())
             }
             (_, Some(own)) if own.capture.id != recorded.capture.id => {
@@ -187,19 +193,14 @@ impl Queue {
                 refuse(Error::STREAM_CAPTURE_MERGE)
             }
             _ => self.with_tail(|tail| {
-                tail.extend(&recorded.nodes);
+                tail.extend(&recorded.edges);
                 Ok(())
             }),
         }
     }
 }
 
-fn begin(
-    stream: Handle<Stream>,
-    mode: u32,
-    given: Option<Arc<Graph>>,
-    nodes: &[Handle<Node>],
-) -> Result {
+fn begin(stream: Handle<Stream>, mode: u32, given: Option<Arc<Graph>>, edges: Vec<Edge>) -> Result {
     let stream = Queue::of(stream)?.stream.ok_or(Error::STREAM_CAPTURE_UNSUPPORTED)?;
     Error::INVALID_VALUE.when(mode > CU_STREAM_CAPTURE_MODE_RELAXED)?;
     Error::ILLEGAL_STATE.when(stream.capture.lock().is_some())?;
@@ -212,16 +213,16 @@ fn begin(
         invalid: false.into(),
         streams: Mutex::default(),
     };
-    Arc::new(capture).admit(&stream, nodes.to_vec());
+    Arc::new(capture).admit(&stream, edges);
     Ok(())
 }
 
-/// `nodes` and all that they depend on.
-fn ancestors(mut nodes: Vec<Handle<Node>>) -> FxHashSet<Address> {
+/// The sources of `edges`, and all that those depend on.
+fn ancestors(mut edges: Vec<Edge>) -> FxHashSet<Address> {
     let mut seen = FxHashSet::default();
-    while let Some(node) = nodes.pop() {
-        if seen.insert(node.0) {
-            nodes.extend(node.get().iter().flat_map(|node| node.dependencies()));
+    while let Some(Edge { from, .. }) = edges.pop() {
+        if seen.insert(from.0) {
+            edges.extend(from.get().iter().flat_map(|node| node.edges()));
         }
     }
     seen
@@ -234,12 +235,12 @@ thread_local! {
 exports!(
     #[per_thread(cuStreamBeginCapture_v2_ptsz)]
     fn cuStreamBeginCapture_v2(stream: Handle<Stream>, mode: u32) -> Result {
-        begin(stream, mode, None, &[])
+        begin(stream, mode, None, Vec::new())
     }
 
     #[per_thread(cuStreamBeginCapture_ptsz)]
     fn cuStreamBeginCapture(stream: Handle<Stream>) -> Result {
-        begin(stream, CU_STREAM_CAPTURE_MODE_GLOBAL, None, &[])
+        begin(stream, CU_STREAM_CAPTURE_MODE_GLOBAL, None, Vec::new())
     }
 
     #[per_thread(cuStreamBeginCaptureToGraph_ptsz)]
@@ -247,33 +248,37 @@ exports!(
         stream: Handle<Stream>,
         graph: Handle<Graph>,
         nodes: In<Handle<Node>>,
-        _data: Address,
+        data: In<CUgraphEdgeData>,
         count: usize,
         mode: u32,
     ) -> Result {
-        graph.get()?.check_owns(nodes.slice(count)?)?;
-        begin(stream, mode, Some(graph.get()?), nodes.slice(count)?)
+        let (graph, edges) = (graph.get()?, Edge::list(nodes, data, count)?);
+        graph.check_edges(&edges, None)?;
+        begin(stream, mode, Some(graph), edges)
     }
 
     #[per_thread(cuStreamEndCapture_ptsz)]
     fn cuStreamEndCapture(stream: Handle<Stream>, graph: Out<Handle<Graph>>) -> Result {
         let stream = Queue::of(stream)?.stream.ok_or(Error::ILLEGAL_STATE)?;
-        let Tail { capture, nodes } = stream.capture.lock().clone().ok_or(Error::ILLEGAL_STATE)?;
+        let Tail { capture, edges, .. } =
+            stream.capture.lock().clone().ok_or(Error::ILLEGAL_STATE)?;
         graph.offer(Handle::NULL);
         Error::STREAM_CAPTURE_UNMATCHED.when(capture.origin != stream.handle)?;
         Error::STREAM_CAPTURE_WRONG_THREAD
             .when(capture.thread.is_some_and(|id| id != thread::current().id()))?;
-        let joined = ancestors(nodes);
-        let unjoined = capture.end().iter().any(|node| !joined.contains(&node.0));
+        let joined = ancestors(edges);
+        let unjoined = capture.end().iter().any(|edge| !joined.contains(&edge.from.0));
         Error::STREAM_CAPTURE_INVALIDATED
             .when(capture.invalid.load(Relaxed))
             .and(Error::STREAM_CAPTURE_UNJOINED.when(unjoined))
             .inspect_err(|_| capture.discard())?;
-        graph.offer(capture.graph.handle);
+        if graph.set(capture.graph.handle).is_err() {
+            // The program has no way to destroy it.
+            capture.discard();
+        }
         Ok(())
     }
 
-    /// Edge data is given as null, which stands for the default.
     #[per_thread(cuStreamGetCaptureInfo_v3_ptsz)]
     fn cuStreamGetCaptureInfo_v3(
         stream: Handle<Stream>,
@@ -289,17 +294,22 @@ exports!(
             queue.stream.is_none() && !queue.context.captures.tails(Stream::is_blocking).is_empty();
         Error::STREAM_CAPTURE_IMPLICIT.when(blocked)?;
         let answered = queue.with_tail(|tail| {
+            check_lossless(&tail.edges, !nodes.is_null(), !data.is_null())?;
             id.offer(tail.capture.id);
             graph.offer(tail.capture.graph.handle);
-            nodes.offer(tail.nodes.as_ptr() as Address);
-            data.offer(0);
-            count.offer(tail.nodes.len());
+            if !nodes.is_null() {
+                tail.shown = tail.edges.iter().map(|edge| (edge.from, edge.data)).unzip();
+                nodes.offer(tail.shown.0.as_ptr() as Address);
+                data.offer(tail.shown.1.as_ptr() as Address);
+            }
+            count.offer(tail.edges.len());
             Ok(())
         });
         status.set(match answered {
             Ok(()) => CU_STREAM_CAPTURE_STATUS_ACTIVE,
             Err(Error::STREAM_CAPTURE_INVALIDATED) => CU_STREAM_CAPTURE_STATUS_INVALIDATED,
-            Err(_) => CU_STREAM_CAPTURE_STATUS_NONE,
+            Err(Error::ILLEGAL_STATE) => CU_STREAM_CAPTURE_STATUS_NONE,
+            Err(other) => return Err(other),
         })
     }
 
@@ -332,26 +342,27 @@ exports!(
         count: usize,
         flags: u32,
     ) -> Result {
-        Error::INVALID_VALUE.when(flags > CU_STREAM_SET_CAPTURE_DEPENDENCIES)?;
-        // The list may be the tail's own, from `cuStreamGetCaptureInfo`.
-        let nodes = nodes.slice(count)?.to_vec();
-        Queue::of(stream)?.with_tail(|tail| {
-            tail.capture.graph.check_owns(&nodes)?;
-            tail.nodes.retain(|_| flags != CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-            tail.extend(&nodes);
-            Ok(())
-        })
+        cuStreamUpdateCaptureDependencies_v2(stream, nodes, In::NULL, count, flags)
     }
 
     #[per_thread(cuStreamUpdateCaptureDependencies_v2_ptsz)]
     fn cuStreamUpdateCaptureDependencies_v2(
         stream: Handle<Stream>,
         nodes: In<Handle<Node>>,
-        _data: Address,
+        data: In<CUgraphEdgeData>,
         count: usize,
         flags: u32,
     ) -> Result {
-        cuStreamUpdateCaptureDependencies(stream, nodes, count, flags)
+        Error::INVALID_VALUE.when(flags > CU_STREAM_SET_CAPTURE_DEPENDENCIES)?;
+        let edges = Edge::list(nodes, data, count)?;
+        Queue::of(stream)?.with_tail(|tail| {
+            tail.capture.graph.check_edges(&edges, None)?;
+            if flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES {
+                tail.edges.clear();
+            }
+            tail.extend(&edges);
+            Ok(())
+        })
     }
 
     fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) -> Result {

@@ -3,8 +3,10 @@
 //! They are ours and not HIP's, which cannot hold every operation and differ between releases.
 //! A launch replays the nodes on its stream, one after another, in an order that the edges allow.
 
+mod any_node;
 mod capture;
 mod edges;
+mod executable;
 mod nodes;
 mod plan;
 mod user_object;
@@ -15,11 +17,13 @@ use cuda_abi::{Address, Error, Out, Result, Text, exports};
 use parking_lot::Mutex;
 
 pub use self::capture::{Captures, Tail};
+use self::edges::Edge;
 pub use self::plan::Plan;
 use self::user_object::Reference;
-use crate::driver;
+
 use crate::handle::{Handle, object};
 use crate::operation::Operation;
+use crate::{driver, unsupported};
 
 pub struct Graph {
     handle: Handle<Graph>,
@@ -36,7 +40,8 @@ pub struct Node {
     /// The node that it is a clone of, or null.
     original: Handle<Node>,
     operation: Mutex<Operation>,
-    dependencies: Mutex<Vec<Handle<Node>>>,
+    /// Those that lead to it.
+    edges: Mutex<Vec<Edge>>,
 }
 
 object!(Node, INVALID_VALUE);
@@ -55,51 +60,49 @@ impl Graph {
         self.nodes.lock().clone()
     }
 
-    /// Checks that `nodes` are this graph's, and that none comes twice.
-    fn check_owns(&self, nodes: &[Handle<Node>]) -> Result {
-        nodes.iter().enumerate().try_for_each(|(index, node)| {
-            Error::INVALID_VALUE
-                .when(node.get()?.graph != self.handle || nodes[..index].contains(node))
-        })
+    /// Such a graph cannot be cloned, and none of its nodes or edges can be removed.
+    fn has_memory_nodes(&self) -> bool {
+        self.nodes()
+            .iter()
+            .any(|node| matches!(node.operation(), Operation::Allocate(_) | Operation::Free(_)))
     }
 
-    fn add(
+    fn add(&self, operation: Operation, edges: Vec<Edge>) -> Result<Handle<Node>> {
+        self.check_edges(&edges, Some(&operation))?;
+        self.insert(operation, edges, Handle::NULL)
+    }
+
+    fn insert(
         &self,
         operation: Operation,
-        dependencies: Vec<Handle<Node>>,
+        edges: Vec<Edge>,
         original: Handle<Node>,
     ) -> Result<Handle<Node>> {
-        let (operation, dependencies) = (Mutex::new(operation), Mutex::new(dependencies));
+        let (operation, edges) = (Mutex::new(with_own_child(operation)?), Mutex::new(edges));
         let node = Handle::register(|handle| Node {
             handle,
             graph: self.handle,
             original,
             operation,
-            dependencies,
+            edges,
         });
         self.nodes.lock().push(node.get()?);
         Ok(node)
     }
 
     fn duplicate(&self) -> Result<Arc<Self>> {
-        let nodes = self.nodes();
-        let owns_memory = |node: &Arc<Node>| {
-            matches!(node.operation(), Operation::Allocate(_) | Operation::Free(_))
-        };
-        Error::NOT_SUPPORTED.when(nodes.iter().any(owns_memory))?;
+        if self.has_memory_nodes() {
+            return Err(unsupported("copying a graph that allocates or frees memory"));
+        }
         let copy = Self::create()?;
         copy.references.lock().clone_from(&self.references.lock());
         let mut twins = rustc_hash::FxHashMap::default();
-        for node in &nodes {
-            let operation = match node.operation() {
-                Operation::Graph(child) => Operation::Graph(child.duplicate()?),
-                other => other,
-            };
-            twins.insert(node.handle.0, copy.add(operation, node.dependencies(), node.handle)?);
+        for node in self.nodes() {
+            twins.insert(node.handle.0, copy.insert(node.operation(), node.edges(), node.handle)?);
         }
         for node in copy.nodes() {
-            for dependency in node.dependencies.lock().iter_mut() {
-                *dependency = *twins.get(&dependency.0).ok_or(Error::INVALID_VALUE)?;
+            for edge in node.edges.lock().iter_mut() {
+                edge.from = *twins.get(&edge.from.0).ok_or(Error::INVALID_VALUE)?;
             }
         }
         Ok(copy)
@@ -118,15 +121,36 @@ impl Node {
         self.operation.lock().clone()
     }
 
-    fn dependencies(&self) -> Vec<Handle<Node>> {
-        self.dependencies.lock().clone()
+    fn edges(&self) -> Vec<Edge> {
+        self.edges.lock().clone()
+    }
+
+    /// Gives it another operation of the same kind.
+    fn set(&self, operation: Operation) -> Result {
+        Error::INVALID_VALUE.when(self.operation().kind() != operation.kind())?;
+        let operation = with_own_child(operation)?;
+        let old = std::mem::replace(&mut *self.operation.lock(), operation);
+        destroy_child(old);
+        Ok(())
     }
 
     fn destroy(&self) {
         let _ = self.handle.remove();
-        if let Operation::Graph(child) = self.operation() {
-            child.destroy();
-        }
+        destroy_child(self.operation());
+    }
+}
+
+/// A node holds a copy of the child graph that it is given.
+fn with_own_child(operation: Operation) -> Result<Operation> {
+    match operation {
+        Operation::Graph(child) => child.duplicate().map(Operation::Graph),
+        other => Ok(other),
+    }
+}
+
+fn destroy_child(operation: Operation) {
+    if let Operation::Graph(child) = operation {
+        child.destroy();
     }
 }
 
@@ -167,11 +191,9 @@ exports!(
 
     fn cuGraphDestroyNode(node: Handle<Node>) -> Result {
         let (doomed, graph) = (node.get()?, node.get()?.graph.get()?);
+        Error::INVALID_VALUE.when(graph.has_memory_nodes())?;
         graph.nodes.lock().retain(|other| other.handle != node);
-        graph
-            .nodes()
-            .iter()
-            .for_each(|other| other.dependencies.lock().retain(|&needed| needed != node));
+        graph.nodes().iter().for_each(|other| other.edges.lock().retain(|edge| edge.from != node));
         doomed.destroy();
         Ok(())
     }
@@ -189,21 +211,19 @@ exports!(
         nodes: Out<Handle<Node>>,
         count: Out<usize>,
     ) -> Result {
-        let roots = graph.get()?.nodes().into_iter().filter(|node| node.dependencies().is_empty());
+        let roots = graph.get()?.nodes().into_iter().filter(|node| node.edges().is_empty());
         give_list(roots.map(|node| node.handle).collect(), nodes, count)
     }
 
-    /// The flags ask for more detail than the kind of each node, which is all that we write.
-    fn cuGraphDebugDotPrint(graph: Handle<Graph>, path: Text, _flags: u32) -> Result {
+    fn cuGraphDebugDotPrint(graph: Handle<Graph>, path: Text, flags: u32) -> Result {
+        if flags != 0 {
+            return Err(unsupported("printing more of a graph than its edges and kinds of node"));
+        }
         let mut text = String::from("digraph {\n");
         for node in graph.get()?.nodes() {
-            text +=
-                &format!("{} [label=\"{}\"]\n", node.handle.0, nodes::kind(&node.operation()).1);
-            text.extend(
-                node.dependencies()
-                    .iter()
-                    .map(|needed| format!("{} -> {}\n", needed.0, node.handle.0)),
-            );
+            let number = node.handle.0;
+            text += &format!("{number} [label=\"{}\"]\n", node.operation().kind().1);
+            text.extend(node.edges().iter().map(|edge| format!("{} -> {number}\n", edge.from.0)));
         }
         std::fs::write(path.path()?, text + "}\n")
             .map_err(|cause| Error::OPERATING_SYSTEM.because(cause))

@@ -29,6 +29,7 @@ impl UserObject {
     }
 
     fn release(&self, count: u32) -> Result {
+        Error::INVALID_VALUE.when(count == 0)?;
         let before = self.count.fetch_update(AcqRel, Acquire, |old| old.checked_sub(count));
         if before.map_err(|_| Error::INVALID_VALUE)? == count {
             self.handle.remove()?;
@@ -100,7 +101,7 @@ exports!(
         let is_its = |reference: &Arc<Reference>| reference.object.handle == object.handle;
         let held: u32 =
             references.iter().filter(|r| is_its(r)).map(|reference| reference.count).sum();
-        let left = held.checked_sub(count).ok_or(Error::INVALID_VALUE)?;
+        let left = held.checked_sub(count).filter(|_| count != 0).ok_or(Error::INVALID_VALUE)?;
         // The old references may be shared, so what is left becomes a new one.
         let kept = (left > 0).then(|| {
             object.retain(left).map(|()| Reference { object: object.clone(), count: left })

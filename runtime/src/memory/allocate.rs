@@ -12,6 +12,7 @@ const CU_MEMHOSTALLOC_DEVICEMAP: u32 = 2;
 const CU_MEMHOSTALLOC_WRITECOMBINED: u32 = 4;
 const CU_MEMHOSTREGISTER_DEVICEMAP: u32 = 2;
 const CU_MEMHOSTREGISTER_IOMEMORY: u32 = 4;
+const CU_MEMHOSTREGISTER_READ_ONLY: u32 = 8;
 
 /// Frees the allocation at `base` once the device has done with it.
 fn release(base: Address, wanted: fn(Kind) -> bool) -> Result {
@@ -92,6 +93,7 @@ exports!(
             .checked_add(size)
             .filter(|_| base != 0 && size != 0)
             .ok_or(Error::INVALID_VALUE)?;
+        Error::INVALID_VALUE.when(flags >= 2 * CU_MEMHOSTREGISTER_READ_ONLY)?;
         if flags >= CU_MEMHOSTREGISTER_IOMEMORY {
             return Err(unsupported("registering I/O or read-only memory"));
         }
@@ -120,9 +122,11 @@ exports!(
         let Some(Kind::Registered(_, on_device)) = find(base).map(|found| found.kind) else {
             return Err(Error::HOST_MEMORY_NOT_REGISTERED);
         };
-        release(base, |_| true)?;
-        hide(on_device);
-        Ok(())
+        starting_at(base, |_| true)?;
+        if on_device != base {
+            hide(on_device);
+        }
+        release(base, |_| true)
     }
 
     fn cuMemHostGetDevicePointer_v2(
@@ -131,7 +135,7 @@ exports!(
         flags: u32,
     ) -> Result {
         Context::current()?;
-        let found = find(address).filter(|found| found.kind.is_host() || found.kind.is_managed());
+        let found = find(address).filter(|found| found.kind.is_seen_by_host());
         on_device.set(found.filter(|_| flags == 0).ok_or(Error::INVALID_VALUE)?.on_device(address))
     }
 

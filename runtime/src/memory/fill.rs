@@ -73,7 +73,7 @@ impl Fill {
     }
 }
 
-/// With no `stream`, this fills on the default stream, and waits if the host can see the memory.
+/// With no `stream`, this is the synchronous form, on the default stream.
 fn fill<T: Into<u32>>(
     dst: Address,
     pitch: usize,
@@ -87,8 +87,8 @@ fn fill<T: Into<u32>>(
     let fill =
         Fill::new(CUDA_MEMSET_NODE_PARAMS { dst, pitch, value, elementSize, width, height })?;
     queue.submit(Operation::Fill(fill))?;
-    let on_host = fill.kind.is_some_and(|kind| kind.is_host() || kind.is_managed());
-    if stream.is_none() && on_host { queue.wait() } else { Ok(()) }
+    let on_host = fill.kind.is_some_and(Kind::is_seen_by_host);
+    if stream.is_none() { queue.end_memory_call(on_host) } else { Ok(()) }
 }
 
 exports!(

@@ -10,8 +10,8 @@ use super::{Allocation, Kind, require};
 use crate::context::Context;
 use crate::device::Device;
 use crate::handle::Handle;
-use crate::hip;
 use crate::stream::{Queue, Stream};
+use crate::{hip, unsupported};
 
 const CU_MEM_ATTACH_HOST: u32 = 2;
 const CU_MEM_ATTACH_SINGLE: u32 = 4;
@@ -19,6 +19,9 @@ const CU_MEM_ADVISE_UNSET_READ_MOSTLY: u32 = 2;
 const CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION: u32 = 4;
 const CU_MEM_ADVISE_UNSET_ACCESSED_BY: u32 = 6;
 const CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT: u32 = 4;
+/// The first attribute that HIP lacks.
+const CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE: u32 = 5;
+const CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID: u32 = 8;
 
 fn require_managed(address: Address, size: usize) -> Result {
     Error::INVALID_VALUE.when(!require(address, size)?.is_managed())
@@ -107,7 +110,16 @@ exports!(
     ) -> Result {
         Context::current()?;
         require_managed(address, size)?;
-        hip::call!(hipMemRangeGetAttribute(value, capacity, which, address, size))
+        match which {
+            1..CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => {
+                hip::call!(hipMemRangeGetAttribute(value, capacity, which, address, size))
+            }
+            CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE
+                ..=CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID => {
+                Err(unsupported(&format!("memory range attribute {which}")))
+            }
+            _ => Err(Error::INVALID_VALUE),
+        }
     }
 
     fn cuMemRangeGetAttributes(

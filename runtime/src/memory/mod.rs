@@ -1,7 +1,9 @@
 //! Memory, and the record of what has been allocated, which answers for any address.
 
 mod allocate;
+mod batch;
 mod fill;
+mod graph_memory;
 mod managed;
 mod pointer;
 mod pool;
@@ -10,11 +12,13 @@ mod virtual_memory;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cuda_abi::{Address, Error, Result};
 use parking_lot::RwLock;
 
 pub use self::fill::{CUDA_MEMSET_NODE_PARAMS, Fill};
+pub use self::graph_memory::GraphMemory;
 pub use self::pool::{CUmemAccessDesc, CUmemPoolProps, Pool, Pools};
 pub use self::transfer::Transfer;
 pub use self::virtual_memory::CUmemAllocationProp;
@@ -33,7 +37,7 @@ pub enum Kind {
     Pooled(Handle<Pool>),
     /// Allocated by a node of a graph.
     Graph,
-    /// A range of reserved addresses with memory mapped to it.
+    /// A range of reserved addresses with memory mapped to it, or the device's view of registered memory.
     Mapped,
     /// Another process's.
     Imported,
@@ -46,6 +50,11 @@ pub enum Kind {
 impl Kind {
     fn is_managed(self) -> bool {
         matches!(self, Self::Managed | Self::Variables { managed: true })
+    }
+
+    /// Whether the host can read and write it in place.
+    fn is_seen_by_host(self) -> bool {
+        self.is_host() || self.is_managed()
     }
 
     fn is_host(self) -> bool {
@@ -61,6 +70,8 @@ pub struct Allocation {
     context: Handle<Context>,
     device: i32,
     id: usize,
+    /// For a graph's memory: a launch has allocated it, and nothing has freed it since.
+    handed_out: AtomicBool,
     /// Frees it, unless that takes more than its address.
     _owner: Option<hip::Owned>,
 }
@@ -79,8 +90,7 @@ impl Allocation {
             Kind::Imported => Some(hip::hipIpcCloseMemHandle),
             Kind::Pooled(_) | Kind::Mapped => None,
         };
-        let of_device =
-            matches!(kind, Kind::Pooled(_) | Kind::Mapped | Kind::Variables { managed: true });
+        let of_device = matches!(kind, Kind::Pooled(_) | Kind::Variables { managed: true });
         let allocation = Arc::new(Self {
             base,
             size,
@@ -88,6 +98,7 @@ impl Allocation {
             context: if of_device { Handle::NULL } else { context.handle },
             device: context.device.ordinal,
             id: unique(),
+            handed_out: false.into(),
             _owner: free.map(|free| hip::Owned::new(base, free)),
         });
         show(allocation.clone());
@@ -112,13 +123,13 @@ impl Allocation {
 }
 
 /// Makes an allocation known by its addresses.
-pub fn show(allocation: Arc<Allocation>) {
+fn show(allocation: Arc<Allocation>) {
     ALLOCATIONS.write().insert(allocation.base, allocation);
 }
 
 /// Makes an allocation unknown. Dropping the result frees it, unless a graph holds it.
 pub fn hide(base: Address) -> Option<Arc<Allocation>> {
-    ALLOCATIONS.write().remove(&base)
+    ALLOCATIONS.write().remove(&base).inspect(|gone| gone.handed_out.store(false, Relaxed))
 }
 
 /// The allocation that holds `address`.

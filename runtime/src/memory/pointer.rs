@@ -3,7 +3,9 @@
 use cuda_abi::types::*;
 use cuda_abi::{Address, Error, In, Out, Result, exports};
 
+use super::virtual_memory::access_at;
 use super::{Allocation, Kind, find};
+use crate::context::Context;
 use crate::driver;
 
 const CU_POINTER_ATTRIBUTE_CONTEXT: u32 = 1;
@@ -45,7 +47,7 @@ fn answer(out: Out<u8>, which: u32, address: Address, found: Option<&Allocation>
         }
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER => wide(&|a| a.on_device(address)),
         CU_POINTER_ATTRIBUTE_HOST_POINTER => {
-            let on_host = found.is_none_or(|a| a.kind.is_host() || a.kind.is_managed());
+            let on_host = found.is_none_or(|a| a.kind.is_seen_by_host());
             out.cast().set(if on_host { address } else { 0 })
         }
         CU_POINTER_ATTRIBUTE_BUFFER_ID | CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => wide(&|a| a.id),
@@ -62,7 +64,9 @@ fn answer(out: Out<u8>, which: u32, address: Address, found: Option<&Allocation>
         CU_POINTER_ATTRIBUTE_RANGE_SIZE | CU_POINTER_ATTRIBUTE_MAPPING_SIZE => wide(&|a| a.size),
         CU_POINTER_ATTRIBUTE_MAPPED => narrow(&|_| 1),
         CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => {
-            narrow(&|_| CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE)
+            let device = Context::current().map(|context| context.device.ordinal);
+            let limited = found.and_then(|a| access_at(address, device.unwrap_or(a.device)).ok());
+            narrow(&|_| limited.unwrap_or(CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE))
         }
         CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => {
             wide(&|a| if let Kind::Pooled(pool) = a.kind { pool.0 } else { 0 })
@@ -79,7 +83,7 @@ exports!(
     fn cuPointerGetAttribute(value: Out<u8>, which: u32, address: Address) -> Result {
         driver::get()?;
         let found = find(address).ok_or(Error::INVALID_VALUE)?;
-        let on_host = found.kind.is_host() || found.kind.is_managed();
+        let on_host = found.kind.is_seen_by_host();
         Error::INVALID_VALUE.when(which == CU_POINTER_ATTRIBUTE_HOST_POINTER && !on_host)?;
         answer(value, which, address, Some(&found))
     }

@@ -8,14 +8,17 @@ use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
 
 use super::allocate::cuMemFree_v2;
-use super::{Allocation, Kind, hide, starting_at};
+use super::{Allocation, GraphMemory, Kind, hide, starting_at};
 use crate::device::Device;
 use crate::handle::{Handle, object};
 use crate::operation::Operation;
 use crate::stream::{Queue, Stream};
 use crate::{hip, unsupported};
 
-pub(super) const CU_MEM_ALLOCATION_TYPE_PINNED: u32 = 1;
+const CU_MEM_ALLOCATION_TYPE_PINNED: u32 = 1;
+/// The first attribute that HIP lacks.
+const CU_MEMPOOL_ATTR_ALLOCATION_TYPE: u32 = 9;
+const CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED: u32 = 14;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -25,7 +28,9 @@ pub struct CUmemPoolProps {
     location: CUmemLocation,
     win32SecurityAttributes: Address,
     maxSize: usize,
-    _usage: [u8; 56],
+    /// HIP has these two as one reserved field.
+    _usage: u16,
+    _reserved: [u8; 54],
 }
 
 #[repr(C)]
@@ -65,6 +70,11 @@ fn current_pool(device: &Device) -> Result<Handle<Pool>> {
     chosen.map_or_else(|| default_pool(device), Ok)
 }
 
+/// The device that a location names.
+pub(super) fn device_at(location: CUmemLocation) -> Result<&'static Device> {
+    device_for(CU_MEM_ALLOCATION_TYPE_PINNED, location)
+}
+
 /// The device for memory of this type in this place.
 pub(super) fn device_for(allocation_type: u32, location: CUmemLocation) -> Result<&'static Device> {
     Error::INVALID_VALUE.when(allocation_type == 0 || location.r#type == 0)?;
@@ -81,7 +91,29 @@ impl CUmemPoolProps {
         if self.handleTypes != 0 {
             return Err(unsupported("a pool shared between processes"));
         }
+        if self._usage != 0 {
+            return Err(unsupported("a pool for hardware decompression"));
+        }
+        Error::INVALID_VALUE
+            .when(self.win32SecurityAttributes != 0 || self._reserved != [0; 54])?;
         device_for(self.allocType, self.location)
+    }
+}
+
+impl CUmemAccessDesc {
+    pub fn device(&self) -> Result<&'static Device> {
+        device_at(self.location)
+    }
+}
+
+/// HIP's number for an attribute.
+fn hip_attribute(which: u32) -> Result<u32> {
+    match which {
+        1..CU_MEMPOOL_ATTR_ALLOCATION_TYPE => Ok(which),
+        CU_MEMPOOL_ATTR_ALLOCATION_TYPE..=CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED => {
+            Err(unsupported(&format!("pool attribute {which}")))
+        }
+        _ => Err(Error::INVALID_VALUE),
     }
 }
 
@@ -92,8 +124,8 @@ fn allocate(queue: &Queue, size: usize, pool: Handle<Pool>) -> Result<Address> {
         return Ok(0);
     }
     if queue.is_capturing()? {
-        let allocation = Allocation::new(&queue.context, Kind::Graph, size)?;
-        return queue.capture(Operation::Allocate(allocation.clone())).map(|()| allocation.base);
+        let memory = GraphMemory::new(&queue.context, size)?;
+        return queue.capture(Operation::Allocate(memory.clone())).map(|()| memory.base());
     }
     let base = hip::call!(hipMallocFromPoolAsync(_, size, from.raw, queue.raw()))?;
     Ok(Allocation::record(&queue.context, Kind::Pooled(pool), base, size).base)
@@ -181,11 +213,11 @@ exports!(
     }
 
     fn cuMemPoolGetAttribute(pool: Handle<Pool>, which: u32, value: Address) -> Result {
-        hip::call!(hipMemPoolGetAttribute(pool.get()?.raw, which, value))
+        hip::call!(hipMemPoolGetAttribute(pool.get()?.raw, hip_attribute(which)?, value))
     }
 
     fn cuMemPoolSetAttribute(pool: Handle<Pool>, which: u32, value: Address) -> Result {
-        hip::call!(hipMemPoolSetAttribute(pool.get()?.raw, which, value))
+        hip::call!(hipMemPoolSetAttribute(pool.get()?.raw, hip_attribute(which)?, value))
     }
 
     fn cuMemPoolGetAccess(
@@ -193,10 +225,13 @@ exports!(
         pool: Handle<Pool>,
         location: In<CUmemLocation>,
     ) -> Result {
+        device_at(location.get()?)?;
         flags.set(hip::call!(hipMemPoolGetAccess(_, pool.get()?.raw, &location.get()?))?)
     }
 
     fn cuMemPoolSetAccess(pool: Handle<Pool>, access: In<CUmemAccessDesc>, count: usize) -> Result {
-        hip::call!(hipMemPoolSetAccess(pool.get()?.raw, access.slice(count)?.as_ptr(), count))
+        let access = access.slice(count)?;
+        access.iter().try_for_each(|each| each.device().map(drop))?;
+        hip::call!(hipMemPoolSetAccess(pool.get()?.raw, access.as_ptr(), count))
     }
 );

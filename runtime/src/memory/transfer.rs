@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use cuda_abi::types::*;
-use cuda_abi::{Address, Error, In, Out, Result, exports};
+use cuda_abi::{Address, Error, In, Result, exports};
 
 use super::{Kind, find, reach, require};
 use crate::context::Context;
@@ -91,7 +91,7 @@ impl End {
     }
 
     fn is_on_host(&self) -> bool {
-        self.kind.is_none_or(|kind| kind.is_host() || kind.is_managed())
+        self.kind.is_none_or(Kind::is_seen_by_host)
     }
 }
 
@@ -104,6 +104,10 @@ pub struct Transfer {
 
 impl Transfer {
     pub fn new(r: CUDA_MEMCPY3D) -> Result<Arc<Self>> {
+        Error::INVALID_VALUE.when(r.srcLOD != 0 || r.dstLOD != 0)?;
+        for context in [r.reserved0, r.reserved1] {
+            Handle::<Context>::from_raw(context).check_unless_null()?;
+        }
         let extent = [r.WidthInBytes, r.Height, r.Depth];
         if extent.contains(&0) {
             return Ok(Arc::new(Self { request: r, to: End::default(), from: End::default() }));
@@ -175,12 +179,12 @@ fn copy(request: CUDA_MEMCPY3D, stream: Handle<Stream>) -> Result {
     Queue::of(stream)?.submit(Operation::Copy(Transfer::new(request)?))
 }
 
-/// Copies on the default stream. As on CUDA, only a copy within the device returns early.
+/// Copies on the default stream.
 fn copy_now(request: CUDA_MEMCPY3D) -> Result {
     let (queue, transfer) = (Queue::of(Handle::NULL)?, Transfer::new(request)?);
     queue.forbid_capture()?;
     transfer.run(queue.raw())?;
-    if transfer.to.is_on_host() || transfer.from.is_on_host() { queue.wait() } else { Ok(()) }
+    queue.end_memory_call(transfer.to.is_on_host() || transfer.from.is_on_host())
 }
 
 /// A linear copy whose ends are each `DEVICE` memory, or of `ANY` kind.
@@ -297,48 +301,5 @@ exports!(
     #[per_thread(cuMemcpy3DAsync_v2_ptsz, cuMemcpy3DPeerAsync_ptsz)]
     fn cuMemcpy3DAsync_v2(request: In<CUDA_MEMCPY3D>, stream: Handle<Stream>) -> Result {
         copy(request.get()?, stream)
-    }
-
-    /// The attributes are hints, and limits on the order that stream order already meets.
-    #[per_thread(cuMemcpyBatchAsync_ptsz)]
-    fn cuMemcpyBatchAsync(
-        to: In<Address>,
-        from: In<Address>,
-        sizes: In<usize>,
-        count: usize,
-        _attributes: Address,
-        _uses: Address,
-        _attribute_count: usize,
-        failed: Out<usize>,
-        stream: Handle<Stream>,
-    ) -> Result {
-        (0..count).try_for_each(|at| {
-            cuMemcpyAsync(to.at(at).get()?, from.at(at).get()?, sizes.at(at).get()?, stream)
-                .inspect_err(|_| failed.offer(at))
-        })
-    }
-
-    #[per_thread(cuMemcpyBatchAsync_v2_ptsz)]
-    fn cuMemcpyBatchAsync_v2(
-        to: In<Address>,
-        from: In<Address>,
-        sizes: In<usize>,
-        count: usize,
-        attributes: Address,
-        uses: Address,
-        attribute_count: usize,
-        stream: Handle<Stream>,
-    ) -> Result {
-        cuMemcpyBatchAsync(
-            to,
-            from,
-            sizes,
-            count,
-            attributes,
-            uses,
-            attribute_count,
-            Out::NULL,
-            stream,
-        )
     }
 );

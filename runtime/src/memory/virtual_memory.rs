@@ -8,7 +8,7 @@ use cuda_abi::types::CUmemLocation;
 use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
 
-use super::pool::device_for;
+use super::pool::{device_at, device_for};
 use super::{Allocation, CUmemAccessDesc, Kind, hide, show};
 use crate::device::Device;
 use crate::handle::{Handle, object, unique};
@@ -21,19 +21,29 @@ pub struct CUmemAllocationProp {
     requestedHandleTypes: u32,
     location: CUmemLocation,
     win32HandleMetaData: Address,
-    _flags: [u8; 8],
+    allocFlags: AllocationFlags,
 }
 
-struct Physical {
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct AllocationFlags {
+    compressionType: u8,
+    gpuDirectRDMACapable: u8,
+    usage: u16,
+    _reserved: [u8; 4],
+}
+
+/// It lives while the program holds its handle, or it is mapped.
+pub struct Physical {
+    handle: Handle<Physical>,
+    /// How many times the program has to release the handle.
+    holds: Mutex<usize>,
     hip: hip::Owned,
     size: usize,
     properties: CUmemAllocationProp,
 }
 
-/// The program's hold on physical memory. Mappings hold it too.
-pub struct Hold(Arc<Physical>);
-
-object!(Hold, INVALID_VALUE);
+object!(Physical, INVALID_VALUE);
 
 struct Mapping {
     size: usize,
@@ -83,8 +93,17 @@ impl CUmemAllocationProp {
         if self.requestedHandleTypes != 0 {
             return Err(unsupported("memory shared between processes by a handle"));
         }
+        if self.allocFlags.gpuDirectRDMACapable != 0 || self.allocFlags.usage != 0 {
+            return Err(unsupported("memory for RDMA, tiles or hardware decompression"));
+        }
+        Error::INVALID_VALUE.when(self.win32HandleMetaData != 0)?;
         device_for(self.r#type, self.location)
     }
+}
+
+/// The access flags that a device has to the mapping at `address`, if there is one.
+pub(super) fn access_at(address: Address, device: i32) -> Result<u32> {
+    Ok(LAYOUT.lock().mapping_at(address)?.access.get(&device).copied().unwrap_or(0))
 }
 
 exports!(
@@ -123,49 +142,66 @@ exports!(
     }
 
     fn cuMemCreate(
-        hold: Out<Handle<Hold>>,
+        hold: Out<Handle<Physical>>,
         size: usize,
         properties: In<CUmemAllocationProp>,
         flags: u64,
     ) -> Result {
-        let properties = properties.get()?;
+        let mut properties = properties.get()?;
         properties.device()?.select()?;
+        // Compression is a wish, and the program asks afterwards whether it was granted.
+        properties.allocFlags.compressionType = 0;
         hold.create(|| {
             let hip = hip::Owned::new(
                 hip::call!(hipMemCreate(_, size, &properties, flags))?,
                 hip::hipMemRelease,
             );
-            Ok(Handle::register(|_| Hold(Arc::new(Physical { hip, size, properties }))))
+            Ok(Handle::register(|handle| Physical {
+                handle,
+                holds: Mutex::new(1),
+                hip,
+                size,
+                properties,
+            }))
         })
     }
 
-    fn cuMemRelease(hold: Handle<Hold>) -> Result {
+    fn cuMemRelease(hold: Handle<Physical>) -> Result {
         driver::get()?;
-        hold.remove().map(drop)
+        let memory = hold.get()?;
+        let mut holds = memory.holds.lock();
+        *holds = holds.checked_sub(1).ok_or(Error::INVALID_VALUE)?;
+        if *holds == 0 { hold.remove().map(drop) } else { Ok(()) }
     }
 
-    fn cuMemRetainAllocationHandle(hold: Out<Handle<Hold>>, address: Address) -> Result {
+    fn cuMemRetainAllocationHandle(hold: Out<Handle<Physical>>, address: Address) -> Result {
         let memory = LAYOUT.lock().mapping_at(address)?.memory.clone();
-        hold.create(|| Ok(Handle::register(|_| Hold(memory))))
+        hold.create(|| {
+            let mut holds = memory.holds.lock();
+            *holds += 1;
+            memory.handle.restore(memory.clone());
+            Ok(memory.handle)
+        })
     }
 
     fn cuMemGetAllocationPropertiesFromHandle(
         properties: Out<CUmemAllocationProp>,
-        hold: Handle<Hold>,
+        hold: Handle<Physical>,
     ) -> Result {
-        properties.set(hold.get()?.0.properties)
+        properties.set(hold.get()?.properties)
     }
 
     fn cuMemMap(
         base: Address,
         size: usize,
         offset: usize,
-        hold: Handle<Hold>,
+        hold: Handle<Physical>,
         flags: u64,
     ) -> Result {
-        let memory = hold.get()?.0.clone();
+        let memory = hold.get()?;
         let device = memory.properties.device()?;
         let end = base.checked_add(size).ok_or(Error::INVALID_VALUE)?;
+        Error::INVALID_VALUE.when(offset != 0 || flags != 0)?;
         let mut layout = LAYOUT.lock();
         let reserved = layout
             .reserved
@@ -185,6 +221,7 @@ exports!(
             context,
             device,
             id: unique(),
+            handed_out: false.into(),
             _owner: None,
         }));
         Ok(())
@@ -209,6 +246,7 @@ exports!(
     ) -> Result {
         driver::get()?;
         let (access, mut layout) = (access.slice(count)?, LAYOUT.lock());
+        access.iter().try_for_each(|each| each.device().map(drop))?;
         layout.tiling(start, size)?;
         for (&base, mapping) in layout.mapped.range_mut(start..start + size) {
             hip::call!(hipMemSetAccess(base, mapping.size, access.as_ptr(), count))?;
@@ -218,9 +256,6 @@ exports!(
     }
 
     fn cuMemGetAccess(flags: Out<u64>, location: In<CUmemLocation>, address: Address) -> Result {
-        let device = Device::at(location.get()?.id)?.ordinal;
-        flags.set(
-            LAYOUT.lock().mapping_at(address)?.access.get(&device).map_or(0, |&flags| flags.into()),
-        )
+        flags.set(access_at(address, device_at(location.get()?)?.ordinal)?.into())
     }
 );

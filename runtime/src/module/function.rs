@@ -12,13 +12,14 @@ use super::Module;
 use super::code::{self, Code};
 use super::library::Kernel;
 use super::logs::code_of;
-use crate::context::{Context, check_cache_preference};
+use crate::context::{Context, check_bank_size, check_cache_preference};
 use crate::device::Device;
 use crate::handle::{Handle, object};
 use crate::{driver, unsupported};
 
 const CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: u32 = 10;
-const UNSET: i32 = -1;
+const CU_SHAREDMEM_CARVEOUT_DEFAULT: i32 = -1;
+const UNSET: i32 = i32::MIN;
 
 /// What a program has set for a kernel. Setting it compiles nothing.
 pub struct Preferences {
@@ -39,7 +40,9 @@ impl Preferences {
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
                 (&self.dynamic_shared, 0..=device.shared_memory as i32)
             }
-            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => (&self.carveout, UNSET..=100),
+            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
+                (&self.carveout, CU_SHAREDMEM_CARVEOUT_DEFAULT..=100)
+            }
             CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET
                 ..=CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => {
                 return Err(unsupported("a cluster attribute"));
@@ -50,13 +53,22 @@ impl Preferences {
     }
 }
 
+/// The value of a `setting` in the first of `layers` that has it.
+#[inline]
+fn first_set(layers: &[&Preferences], setting: fn(&Preferences) -> &AtomicI32) -> Option<i32> {
+    layers.iter().map(|layer| setting(layer).load(Relaxed)).find(|&value| value != UNSET)
+}
+
 pub struct Function {
     pub handle: Handle<Function>,
     pub signature: Signature,
     pub(super) module: Arc<Module>,
     name: CString,
     code: OnceLock<Result<Code>>,
-    preferences: Arc<Preferences>,
+    /// These override those of the kernel.
+    preferences: Preferences,
+    /// Those of its library's kernel on this device.
+    pub(super) kernel_preferences: Arc<Preferences>,
 }
 
 object!(Function, INVALID_HANDLE);
@@ -82,7 +94,7 @@ pub(super) fn give_parameter(
 impl Function {
     pub(super) fn create(module: Arc<Module>, name: &str) -> Result<Handle<Self>> {
         let signature = signature(&module.image, name)?;
-        let preferences = module.image.preferences(name, module.context.device.ordinal);
+        let kernel_preferences = module.image.preferences(name, module.context.device.ordinal);
         let name = CString::new(name).map_err(|_| Error::NOT_FOUND)?;
         Ok(Handle::register(|handle| Self {
             handle,
@@ -90,7 +102,8 @@ impl Function {
             module,
             name,
             code: OnceLock::new(),
-            preferences,
+            preferences: Preferences::default(),
+            kernel_preferences,
         }))
     }
 
@@ -133,11 +146,17 @@ impl Function {
     /// The most dynamic shared memory that a launch may ask for.
     #[inline]
     pub fn dynamic_shared_limit(&self) -> Result<u32> {
-        let room = self.context().device.shared_memory.saturating_sub(self.code()?.static_shared);
-        Ok(room.min(self.preferences.dynamic_shared.load(Relaxed) as u32))
+        self.dynamic_shared_under(&[&self.preferences, &self.kernel_preferences])
     }
 
-    pub(super) fn attribute(&self, which: u32) -> Result<i32> {
+    #[inline]
+    fn dynamic_shared_under(&self, layers: &[&Preferences]) -> Result<u32> {
+        let room = self.context().device.shared_memory.saturating_sub(self.code()?.static_shared);
+        Ok(first_set(layers, |layer| &layer.dynamic_shared)
+            .map_or(room, |set| room.min(set as u32)))
+    }
+
+    pub(super) fn attribute(&self, which: u32, layers: &[&Preferences]) -> Result<i32> {
         Ok(match which {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
             | CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
@@ -148,9 +167,11 @@ impl Function {
                 self.module.image.program_with(&self.name.to_string_lossy())?.target_sm() as i32
             }
             CU_FUNC_ATTRIBUTE_BINARY_VERSION => driver::get()?.sm() as i32,
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.dynamic_shared_limit()? as i32,
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+                self.dynamic_shared_under(layers)? as i32
+            }
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
-                self.preferences.carveout.load(Relaxed)
+                first_set(layers, |layer| &layer.carveout).unwrap_or(CU_SHAREDMEM_CARVEOUT_DEFAULT)
             }
             CU_FUNC_ATTRIBUTE_CACHE_MODE_CA
                 ..=CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => 0,
@@ -161,7 +182,10 @@ impl Function {
 
 exports!(
     fn cuFuncGetAttribute(value: Out<i32>, which: u32, function: Address) -> Result {
-        value.set(Function::named(function)?.attribute(which)?)
+        let function = Function::named(function)?;
+        value.set(
+            function.attribute(which, &[&function.preferences, &function.kernel_preferences])?,
+        )
     }
 
     fn cuFuncSetAttribute(function: Address, which: u32, value: i32) -> Result {
@@ -169,8 +193,13 @@ exports!(
         function.preferences.set(which, value, function.context().device)
     }
 
-    /// The reference says that these do nothing where the cache's size and the banks are fixed.
-    #[also(cuFuncSetSharedMemConfig)]
+    /// The reference says that this does nothing where the bank size is fixed.
+    fn cuFuncSetSharedMemConfig(function: Address, banks: u32) -> Result {
+        Function::named(function)?;
+        check_bank_size(banks)
+    }
+
+    /// The reference says that this does nothing where the cache's size is fixed.
     fn cuFuncSetCacheConfig(function: Address, preference: u32) -> Result {
         Function::named(function)?;
         check_cache_preference(preference)

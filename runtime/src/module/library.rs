@@ -12,8 +12,11 @@ use super::function::{self, Function};
 use super::{Image, Module, Options};
 use crate::context::{Context, check_cache_preference};
 use crate::device::Device;
-use crate::driver;
 use crate::handle::{Handle, object};
+use crate::{driver, unsupported};
+
+const CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE: u32 = 0;
+const CU_LIBRARY_BINARY_IS_PRESERVED: u32 = 1;
 
 pub struct Library {
     handle: Handle<Library>,
@@ -51,7 +54,7 @@ impl Library {
         if let Some(module) = loaded.find(|module| module.context.handle == context.handle) {
             return Ok(module);
         }
-        let module = Module::load(context.clone(), self.image.clone());
+        let module = Module::load(context.clone(), self.image.clone(), true);
         modules.push(module);
         module.get()
     }
@@ -86,7 +89,18 @@ impl Kernel {
     }
 }
 
-// A library's own options say whether the image may be kept without a copy, and we copy anyway.
+/// Checks a library's own options. The one that we know is a hint for an image `in_memory`: that it
+/// need not be copied.
+fn check_own_options(names: &[u32], in_memory: bool) -> Result {
+    names.iter().try_for_each(|&name| match name {
+        CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE => {
+            Err(unsupported("a table of unified functions"))
+        }
+        CU_LIBRARY_BINARY_IS_PRESERVED if in_memory => Ok(()),
+        _ => Err(Error::INVALID_VALUE),
+    })
+}
+
 exports!(
     fn cuLibraryLoadData(
         library: Out<Handle<Library>>,
@@ -94,11 +108,12 @@ exports!(
         options: In<u32>,
         values: Out<Address>,
         count: u32,
-        _own_options: Address,
+        own_options: In<u32>,
         _own_values: Address,
-        _own_count: u32,
+        own_count: u32,
     ) -> Result {
         driver::get()?;
+        check_own_options(own_options.slice(own_count as usize)?, true)?;
         library.create(|| {
             let mut options = Options::read(count, options, values)?;
             options.during(|options| Image::at(image, options)).map(Library::load)
@@ -111,11 +126,12 @@ exports!(
         options: In<u32>,
         values: Out<Address>,
         count: u32,
-        _own_options: Address,
+        own_options: In<u32>,
         _own_values: Address,
-        _own_count: u32,
+        own_count: u32,
     ) -> Result {
         driver::get()?;
+        check_own_options(own_options.slice(own_count as usize)?, false)?;
         library.create(|| {
             let mut options = Options::read(count, options, values)?;
             options.during(|options| Image::read(path.path()?, options)).map(Library::load)
@@ -212,7 +228,8 @@ exports!(
     ) -> Result {
         let kernel = kernel.get()?;
         value.set(Context::any_on(Device::at(device)?, |context| {
-            kernel.function(context)?.attribute(which)
+            let function = kernel.function(context)?;
+            function.attribute(which, &[&function.kernel_preferences])
         })?)
     }
 

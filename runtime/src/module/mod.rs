@@ -30,6 +30,8 @@ pub struct Module {
     handle: Handle<Module>,
     context: Arc<Context>,
     image: Arc<Image>,
+    /// Whether a library owns it, and so alone may unload it.
+    of_library: bool,
     /// Allocated when a kernel or the program first needs one.
     variables: Mutex<Option<Arc<Variables>>>,
     /// The bytes of its `.const` variables.
@@ -40,11 +42,12 @@ pub struct Module {
 object!(Module, INVALID_HANDLE);
 
 impl Module {
-    fn load(context: Arc<Context>, image: Arc<Image>) -> Handle<Self> {
+    fn load(context: Arc<Context>, image: Arc<Image>, of_library: bool) -> Handle<Self> {
         Handle::register(|handle| Self {
             handle,
             context,
             image,
+            of_library,
             variables: Mutex::default(),
             constant_size: OnceLock::new(),
             functions: Mutex::default(),
@@ -119,7 +122,7 @@ exports!(
         let context = Context::current()?;
         module.create(|| {
             let mut options = Options::read(count, options, values)?;
-            Ok(Module::load(context, options.during(|options| Image::at(image, options))?))
+            Ok(Module::load(context, options.during(|options| Image::at(image, options))?, false))
         })
     }
 
@@ -131,12 +134,13 @@ exports!(
     fn cuModuleLoad(module: Out<Handle<Module>>, path: Text) -> Result {
         let context = Context::current()?;
         module.create(|| {
-            Ok(Module::load(context, Image::read(path.path()?, &mut Options::default())?))
+            Ok(Module::load(context, Image::read(path.path()?, &mut Options::default())?, false))
         })
     }
 
     fn cuModuleUnload(module: Handle<Module>) -> Result {
         driver::get()?;
+        Error::NOT_PERMITTED.when(module.get()?.of_library)?;
         module.remove()?.unload()
     }
 

@@ -28,6 +28,10 @@ fn slot(attribute: u32) -> Result<usize> {
     HINTS.iter().position(|&hint| hint == attribute).ok_or(Error::INVALID_VALUE)
 }
 
+fn priority_is_fixed() -> Error {
+    crate::unsupported("changing a stream's priority")
+}
+
 impl Queue {
     fn hints(&self) -> &Hints {
         self.stream.as_ref().map_or(&self.context.legacy_hints, |stream| &stream.hints)
@@ -46,7 +50,7 @@ exports!(
     #[per_thread(cuStreamSetAttribute_ptsz)]
     fn cuStreamSetAttribute(stream: Handle<Stream>, attribute: u32, value: In<Value>) -> Result {
         if attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY {
-            return Err(crate::unsupported("changing a stream's priority"));
+            return Err(priority_is_fixed());
         }
         Queue::of(stream)?.hints().lock()[slot(attribute)?] = value.get()?;
         Ok(())
@@ -54,8 +58,13 @@ exports!(
 
     #[per_thread(cuStreamCopyAttributes_ptsz)]
     fn cuStreamCopyAttributes(to: Handle<Stream>, from: Handle<Stream>) -> Result {
-        let hints = *Queue::of(from)?.hints().lock();
-        *Queue::of(to)?.hints().lock() = hints;
+        let (to, from) = (Queue::of(to)?, Queue::of(from)?);
+        Error::INVALID_VALUE.when(to.context.handle != from.context.handle)?;
+        if to.priority() != from.priority() {
+            return Err(priority_is_fixed());
+        }
+        let hints = *from.hints().lock();
+        *to.hints().lock() = hints;
         Ok(())
     }
 

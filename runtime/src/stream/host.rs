@@ -8,6 +8,8 @@ use crate::handle::Handle;
 use crate::hip;
 use crate::operation::Operation;
 
+const CU_HOST_TASK_SPINWAIT: u32 = 1;
+
 type Callback = Box<dyn FnOnce() + Send>;
 
 /// A program's function and its argument. This is also `CUDA_HOST_NODE_PARAMS`.
@@ -31,6 +33,11 @@ impl HostCall {
             }
         })
     }
+}
+
+/// The mode says how the thread that calls a host function waits, which changes no result.
+pub fn check_sync_mode(mode: u32) -> Result {
+    Error::INVALID_VALUE.when(mode > CU_HOST_TASK_SPINWAIT)
 }
 
 impl Queue {
@@ -59,14 +66,14 @@ exports!(
         Queue::of(stream)?.submit(HostCall { function, data }.checked()?)
     }
 
-    /// The mode says how the calling thread should wait, which changes no result.
     #[per_thread(cuLaunchHostFunc_v2_ptsz)]
     fn cuLaunchHostFunc_v2(
         stream: Handle<Stream>,
         function: CUhostFn,
         data: Address,
-        _mode: u32,
+        mode: u32,
     ) -> Result {
+        check_sync_mode(mode)?;
         cuLaunchHostFunc(stream, function, data)
     }
 

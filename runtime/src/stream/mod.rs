@@ -12,7 +12,7 @@ use cuda_abi::{Address, DefaultStream, Error, Out, Result, exports};
 use parking_lot::Mutex;
 
 pub use self::attributes::Hints;
-pub use self::host::HostCall;
+pub use self::host::{HostCall, check_sync_mode};
 pub use self::values::ValueOperation;
 use crate::context::Context;
 use crate::graph::{Captures, Tail};
@@ -97,7 +97,6 @@ pub fn greatest_priority() -> Result<i32> {
 }
 
 /// Where work goes: a stream, or a context's legacy stream.
-#[derive(Clone)]
 pub struct Queue {
     pub context: Arc<Context>,
     pub stream: Option<Arc<Stream>>,
@@ -128,9 +127,19 @@ impl Queue {
         self.stream.as_ref().map_or(0, |stream| stream.hip.raw)
     }
 
+    fn priority(&self) -> i32 {
+        self.stream.as_ref().map_or(0, |stream| stream.priority)
+    }
+
     /// Runs `operation` in order, or adds it to the graph that is being captured.
     pub fn submit(&self, operation: Operation) -> Result {
         if self.is_capturing()? { self.capture(operation) } else { operation.run(self) }
+    }
+
+    /// Ends a synchronous copy or fill. As on CUDA, one within the device returns early unless the
+    /// context says otherwise.
+    pub fn end_memory_call(&self, is_seen_by_host: bool) -> Result {
+        if is_seen_by_host || self.context.waits_for_memory_calls() { self.wait() } else { Ok(()) }
     }
 
     /// Waits for all that has been submitted.
@@ -182,7 +191,7 @@ exports!(
 
     #[per_thread(cuStreamGetPriority_ptsz)]
     fn cuStreamGetPriority(stream: Handle<Stream>, priority: Out<i32>) -> Result {
-        priority.set(Queue::of(stream)?.stream.map_or(0, |stream| stream.priority))
+        priority.set(Queue::of(stream)?.priority())
     }
 
     #[per_thread(cuStreamGetId_ptsz)]

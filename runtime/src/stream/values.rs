@@ -5,10 +5,13 @@ use cuda_abi::{Address, Error, Result, exports};
 use super::{Queue, Stream};
 use crate::handle::Handle;
 use crate::operation::Operation;
-use crate::{hip, memory};
+use crate::{hip, memory, unsupported};
 
 /// The last of the comparisons, which HIP numbers alike.
 const CU_STREAM_WAIT_VALUE_NOR: u32 = 3;
+const CU_STREAM_WAIT_VALUE_FLUSH: u32 = 0x4000_0000;
+/// This allows leaving out a barrier, which we need not do.
+const CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER: u32 = 1;
 
 #[derive(Clone, Copy)]
 pub struct ValueOperation {
@@ -20,10 +23,22 @@ pub struct ValueOperation {
 }
 
 impl ValueOperation {
+    fn write(address: Address, size: usize, value: u64, flags: u32) -> Result<Self> {
+        Error::INVALID_VALUE.when(flags > CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)?;
+        Ok(Self { address, size, value, wait: None })
+    }
+
+    fn wait(address: Address, size: usize, value: u64, how: u32) -> Result<Self> {
+        if how & CU_STREAM_WAIT_VALUE_FLUSH != 0 {
+            return Err(unsupported("flushing remote writes"));
+        }
+        Error::INVALID_VALUE.when(how > CU_STREAM_WAIT_VALUE_NOR)?;
+        Ok(Self { address, size, value, wait: Some(how) })
+    }
+
     fn submit(self, stream: Handle<Stream>) -> Result {
         let queue = Queue::of(stream)?;
-        let aligned = self.address.is_multiple_of(self.size);
-        Error::INVALID_VALUE.when(!aligned || self.wait > Some(CU_STREAM_WAIT_VALUE_NOR))?;
+        Error::INVALID_VALUE.when(!self.address.is_multiple_of(self.size))?;
         memory::require(self.address, self.size)?;
         queue.submit(Operation::Value(self))
     }
@@ -41,7 +56,6 @@ impl ValueOperation {
     }
 }
 
-// The only flag of a write allows leaving out a memory barrier, which we need not do.
 exports!(
     #[also(cuStreamWriteValue32)]
     #[per_thread(cuStreamWriteValue32_ptsz, cuStreamWriteValue32_v2_ptsz)]
@@ -49,9 +63,9 @@ exports!(
         stream: Handle<Stream>,
         address: Address,
         value: u32,
-        _flags: u32,
+        flags: u32,
     ) -> Result {
-        ValueOperation { address, size: 4, value: value.into(), wait: None }.submit(stream)
+        ValueOperation::write(address, 4, value.into(), flags)?.submit(stream)
     }
 
     #[also(cuStreamWriteValue64)]
@@ -60,9 +74,9 @@ exports!(
         stream: Handle<Stream>,
         address: Address,
         value: u64,
-        _flags: u32,
+        flags: u32,
     ) -> Result {
-        ValueOperation { address, size: 8, value, wait: None }.submit(stream)
+        ValueOperation::write(address, 8, value, flags)?.submit(stream)
     }
 
     #[also(cuStreamWaitValue32)]
@@ -73,7 +87,7 @@ exports!(
         value: u32,
         how: u32,
     ) -> Result {
-        ValueOperation { address, size: 4, value: value.into(), wait: Some(how) }.submit(stream)
+        ValueOperation::wait(address, 4, value.into(), how)?.submit(stream)
     }
 
     #[also(cuStreamWaitValue64)]
@@ -84,6 +98,6 @@ exports!(
         value: u64,
         how: u32,
     ) -> Result {
-        ValueOperation { address, size: 8, value, wait: Some(how) }.submit(stream)
+        ValueOperation::wait(address, 8, value, how)?.submit(stream)
     }
 );

@@ -4,6 +4,9 @@
 
 #include "../check.h"
 
+#define INVALID(call) EQUAL(call, CUDA_ERROR_INVALID_VALUE)
+#define UNSUPPORTED(call) EQUAL(call, CUDA_ERROR_NOT_SUPPORTED)
+
 static CUcontext context;
 static CUmodule module;
 

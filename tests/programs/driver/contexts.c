@@ -28,11 +28,11 @@ int main(int argc, char **argv) {
     EQUAL(cuDeviceGetCount(&count), CUDA_ERROR_NOT_INITIALIZED);
     OK(cuGetErrorName(CUDA_ERROR_INVALID_PTX, &text));
     OK(strcmp(text, "CUDA_ERROR_INVALID_PTX"));
-    EQUAL(cuGetErrorString(12345, &text), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuGetErrorString(12345, &text));
     OK(cuInit(0));
     EQUAL(cuMemAlloc(&memory, 4), CUDA_ERROR_INVALID_CONTEXT);
     EQUAL(cuCtxCreate(&own, 0, 99), CUDA_ERROR_INVALID_DEVICE);
-    EQUAL(cuDeviceGetCount(NULL), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuDeviceGetCount(NULL));
     for (int which = 1; which < CU_DEVICE_ATTRIBUTE_MAX; which++) OK(cuDeviceGetAttribute(&count, which, 0));
     start(argv[1]);
     CUfunction foreign = kernel("nothing");
@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
     EQUAL(cuCtxSetCurrent(own), CUDA_ERROR_INVALID_CONTEXT);
     EQUAL(cuStreamDestroy(stream), CUDA_ERROR_INVALID_HANDLE);
     EQUAL(cuEventQuery(event), CUDA_ERROR_INVALID_HANDLE);
-    EQUAL(cuMemFree(memory), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuMemFree(memory));
     OK(cuModuleUnload(module));
     EQUAL(cuModuleUnload(module), CUDA_ERROR_INVALID_HANDLE);
     EQUAL(LAUNCH(foreign, 1, 1, 0, NULL), CUDA_ERROR_INVALID_HANDLE);

@@ -20,12 +20,12 @@ static void kinds(void) {
     EQUAL(type_of(plain + 99), CU_MEMORYTYPE_DEVICE);
     OK(cuMemGetAddressRange(&base, &size, plain + 50));
     TRUE(base == plain && size == 100);
-    EQUAL(cuMemcpyHtoD(plain + 1, own, 100), CUDA_ERROR_INVALID_VALUE);
-    EQUAL(cuMemsetD32(plain + 2, 0, 1), CUDA_ERROR_INVALID_VALUE);
-    EQUAL(cuMemFree(plain + 4), CUDA_ERROR_INVALID_VALUE);
-    EQUAL(cuMemFreeHost((void *)plain), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuMemcpyHtoD(plain + 1, own, 100));
+    INVALID(cuMemsetD32(plain + 2, 0, 1));
+    INVALID(cuMemFree(plain + 4));
+    INVALID(cuMemFreeHost((void *)plain));
     OK(cuMemFree(plain));
-    EQUAL(cuMemAlloc(&plain, 0), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuMemAlloc(&plain, 0));
     EQUAL(cuMemAlloc(&plain, (size_t)1 << 50), CUDA_ERROR_OUT_OF_MEMORY);
     EQUAL(cuMemAlloc(&plain, -1), CUDA_ERROR_OUT_OF_MEMORY);
 
@@ -68,7 +68,7 @@ static void pools(void) {
     add_five(address, stream);
     EQUAL(read_int(address), 0x10006);
     OK(cuMemFreeAsync(address, stream));
-    EQUAL(cuMemFreeAsync(address, stream), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuMemFreeAsync(address, stream));
     OK(cuStreamSynchronize(stream));
     OK(cuMemPoolDestroy(pool));
     OK(cuMemAllocAsync(&address, 4, stream));
@@ -87,7 +87,7 @@ static void virtual_memory(void) {
         CUmemGenericAllocationHandle handle;
         OK(cuMemCreate(&handle, page, &properties, 0));
         OK(cuMemMap(base + i * page, page, 0, handle, 0));
-        EQUAL(cuMemMap(base, page, 0, handle, 0), CUDA_ERROR_INVALID_VALUE);
+        INVALID(cuMemMap(base, page, 0, handle, 0));
         OK(cuMemRelease(handle));
     }
     OK(cuMemSetAccess(base, 2 * page, &access, 1));
@@ -96,8 +96,8 @@ static void virtual_memory(void) {
     add_five(across, 0);
     OK(cuMemcpyDtoH(values, across, sizeof values));
     EACH(i, 32) EQUAL(values[i], 8);
-    EQUAL(cuMemsetD8(base, 0, 2 * page + 1), CUDA_ERROR_INVALID_VALUE);
-    EQUAL(cuMemAddressFree(base, 4 * page), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuMemsetD8(base, 0, 2 * page + 1));
+    INVALID(cuMemAddressFree(base, 4 * page));
     OK(cuMemUnmap(base, 2 * page));
     OK(cuMemAddressFree(base, 4 * page));
 }
@@ -129,7 +129,7 @@ static void boxes(void) {
         EQUAL(out[z][y][x], copied ? in[z - 1][y - 1][x - 2] : x == 0 ? 0x1111 : 0xABCD);
     }
     rows.Height = 25;
-    EQUAL(cuMemcpy2D(&rows), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuMemcpy2D(&rows));
 }
 
 int main(int argc, char **argv) {

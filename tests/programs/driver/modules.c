@@ -28,11 +28,11 @@ static void launches(void) {
     TRUE(value >= 256 && value <= 1024);
     OK(cuOccupancyMaxPotentialBlockSize(&grid, &value, bounded, NULL, 256, 0));
     TRUE(grid > 0 && value == 64);
-    EQUAL(LAUNCH(bounded, 1, 65, 0, &out), CUDA_ERROR_INVALID_VALUE);
-    EQUAL(LAUNCH(add, 0, 1, 0, &out, &value), CUDA_ERROR_INVALID_VALUE);
-    EQUAL(cuLaunchKernel(add, 1, 1, 1, 1, 1, 1, 0, 0, NULL, NULL), CUDA_ERROR_INVALID_VALUE);
+    INVALID(LAUNCH(bounded, 1, 65, 0, &out));
+    INVALID(LAUNCH(add, 0, 1, 0, &out, &value));
+    INVALID(cuLaunchKernel(add, 1, 1, 1, 1, 1, 1, 0, 0, NULL, NULL));
     CUlaunchConfig config = {1, 1, 1, 64, 1, 1, 1 << 20};
-    EQUAL(cuLaunchKernelEx(&config, bounded, (void *[]){&out}, NULL), CUDA_ERROR_INVALID_VALUE);
+    INVALID(cuLaunchKernelEx(&config, bounded, (void *[]){&out}, NULL));
     config.sharedMemBytes = 256;
     OK(cuLaunchKernelEx(&config, bounded, (void *[]){&out}, NULL));
     struct { CUdeviceptr values; int amount; } packed = {out, 100};
@@ -85,9 +85,9 @@ static void refusals(void) {
     const char *mixed = HEADER ".entry good() { ret; }\n.entry bad() { wgmma.fence.sync.aligned; ret; }";
     OK(cuModuleLoadDataEx(&module, mixed, 2, options, VALUES));
     TRUE(strstr(errors, "wgmma"));
-    EQUAL(cuModuleGetFunction(&function, module, "bad"), CUDA_ERROR_NOT_SUPPORTED);
+    UNSUPPORTED(cuModuleGetFunction(&function, module, "bad"));
     OK(LAUNCH(kernel("good"), 1, 1, 0, NULL));
-    EQUAL(cuTexObjectDestroy(1), CUDA_ERROR_NOT_SUPPORTED);
+    UNSUPPORTED(cuTexObjectDestroy(1));
 }
 
 static void lookups(void) {

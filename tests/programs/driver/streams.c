@@ -22,8 +22,9 @@ int main(int argc, char **argv) {
 
     CUstreamAttrValue hint = {.syncPolicy = CU_SYNC_POLICY_YIELD}, read;
     OK(cuStreamSetAttribute(a, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &hint));
-    OK(cuStreamCopyAttributes(b, a));
-    OK(cuStreamGetAttribute(b, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &read));
+    UNSUPPORTED(cuStreamCopyAttributes(b, a));
+    OK(cuStreamCopyAttributes(CU_STREAM_PER_THREAD, a));
+    OK(cuStreamGetAttribute(CU_STREAM_PER_THREAD, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &read));
     EQUAL(read.syncPolicy, CU_SYNC_POLICY_YIELD);
 
     int *flag = &host[2];

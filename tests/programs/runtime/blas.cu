@@ -94,6 +94,7 @@ int main() {
     OK(cublasGetVector(1, sizeof(float), one + 1, 1, f + 2, 1));
     EQUAL(f[2], 18);
     EQUAL(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 2, 1, 1, f, one, 1, one, 1, f, one, 2), CUBLAS_STATUS_INVALID_VALUE);
+    EQUAL(cublasSetWorkspace(handle, one + 1, 4), CUBLAS_STATUS_INVALID_VALUE);
     EQUAL(cublasSscal(handle, 1, f, one, 1), CUBLAS_STATUS_NOT_SUPPORTED);
 
     OK(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE));

@@ -3,6 +3,11 @@
 
 __global__ void scale(int *value, int factor) { *value *= factor; }
 
+#if CUDART_VERSION < 13000
+#define cudaGraphAddNode cudaGraphAddNode_v2
+#define cudaGraphNodeGetDependencies cudaGraphNodeGetDependencies_v2
+#endif
+
 static void order(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to) {
 #if CUDART_VERSION >= 13000
     OK(cudaGraphAddDependencies(graph, &from, &to, nullptr, 1));
@@ -55,6 +60,19 @@ int main() {
     general.memcpy.copyParams.dstPtr.ptr = managed<int>(1);
     OK(cudaGraphExecNodeSetParams(executable, twin, &general));
     EQUAL(run(executable, (int *)general.memcpy.copyParams.dstPtr.ptr), 7);
+
+    cudaGraphNode_t next;
+    cudaGraphNodeParams again = {cudaGraphNodeTypeKernel};
+    cudaGraphEdgeData early = {cudaGraphKernelNodePortLaunchCompletion}, data = {};
+    size_t count = 1;
+    again.kernel.func = (void *)scale, again.kernel.kernelParams = arguments;
+    again.kernel.gridDim = again.kernel.blockDim = dim3(1);
+#if CUDART_VERSION >= 13020
+    again.kernel.functionType = cudaKernelFunctionTypeDeviceEntry;
+#endif
+    OK(cudaGraphAddNode(&next, graph, &kernel, &early, 1, &again));
+    OK(cudaGraphNodeGetDependencies(next, &twin, &data, &count));
+    TRUE(twin == kernel && data.from_port == early.from_port);
 
     cudaUserObject_t object;
     OK(cudaUserObjectCreate(&object, result, increment.fn, 1, cudaUserObjectNoDestructorSync));

@@ -21,7 +21,11 @@ int main() {
     OK(cudaMemcpyFromSymbol(&copy, total, sizeof copy));
     EQUAL(copy, expected);
     cudaPointerAttributes attributes;
+    memset(&attributes, 1, sizeof attributes);
     OK(cudaPointerGetAttributes(&attributes, values + 1));
+#if CUDART_VERSION >= 13000
+    for (long word : attributes.reserved) EQUAL(word, 0);
+#endif
     TRUE(attributes.type == cudaMemoryTypeManaged && attributes.hostPointer == values + 1);
     OK(cudaPointerGetAttributes(&attributes, &copy));
     EQUAL(attributes.type, cudaMemoryTypeUnregistered);

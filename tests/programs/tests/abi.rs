@@ -33,7 +33,8 @@ typedef uint64_t u64; typedef int64_t i64;
 ";
 
 /// Structures that stand for one of another name, in the same header or in HIP's.
-const ALIASES: [(&str, &str); 10] = [
+const ALIASES: [(&str, &str); 11] = [
+    ("CUgraphNodeParams", "cudaGraphNodeParams"),
     ("HostCall", "CUDA_HOST_NODE_PARAMS"),
     ("KernelRequest", "CUDA_KERNEL_NODE_PARAMS_v2"),
     ("CUDA_MEMCPY3D", "CUDA_MEMCPY3D_PEER"),

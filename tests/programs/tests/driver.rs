@@ -71,6 +71,16 @@ fn a_limit_on_registers_is_kept() {
 }
 
 #[test]
+fn graphs_keep_edge_data_and_memory_and_name_their_mistakes() {
+    passes("graphs", &["gfx1100"]);
+}
+
+#[test]
+fn no_option_is_ignored() {
+    passes("options", &["gfx1100"]);
+}
+
+#[test]
 fn streams_keep_their_order() {
     passes("streams", &["gfx1100", "gfx942"]);
 }
