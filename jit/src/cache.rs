@@ -19,7 +19,7 @@ const CHECKS_PER_LIMIT: u64 = 128;
 
 /// What an entry is stored under.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Key(blake3::Hash);
+pub(crate) struct Key(blake3::Hash);
 
 impl Key {
     /// The key for everything that an entry depends on. Where one part ends counts too.
@@ -95,7 +95,7 @@ impl Cache {
     }
 
     /// The data under `key`, if it is there and sound.
-    pub fn get(&self, key: Key) -> Option<Vec<u8>> {
+    pub(crate) fn get(&self, key: Key) -> Option<Vec<u8>> {
         let mut file = File::open(self.place(key).0).ok()?;
         let (mut checksum, mut data) = ([0; blake3::OUT_LEN], Vec::new());
         file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut data)).ok()?;
@@ -105,7 +105,7 @@ impl Cache {
     }
 
     /// Stores `data` under `key`, whole or not at all.
-    pub fn put(&self, key: Key, data: &[u8]) -> io::Result<()> {
+    pub(crate) fn put(&self, key: Key, data: &[u8]) -> io::Result<()> {
         let (path, shard) = self.place(key);
         fs::create_dir_all(&shard)?;
         let mut file = tempfile::Builder::new()

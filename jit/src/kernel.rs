@@ -8,7 +8,8 @@ use comgr::{Clang, PINNED_LLVM};
 use ptx_parser::Program;
 use targets::TargetId;
 
-use crate::{Cache, Emit, Error, Job, Key, Linkage, Options, Pool, version};
+use crate::cache::Key;
+use crate::{Cache, Emit, Error, Job, Linkage, Options, Pool, version};
 
 /// A code object with one kernel, in [`Linkage::Patched`] form.
 #[derive(Debug)]

@@ -17,7 +17,7 @@ mod worker;
 use std::time::Duration;
 
 pub use batch::parallel_map;
-pub use cache::{Cache, Key, Usage};
+pub use cache::{Cache, Usage};
 pub use kernel::{Jit, Kernel};
 pub use link::all_succeeded;
 pub use pool::Pool;

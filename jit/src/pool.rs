@@ -1,7 +1,7 @@
 //! A bounded set of workers, started when first needed.
 
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -46,7 +46,7 @@ impl Pool {
         self.size
     }
 
-    pub(crate) fn program(&self) -> &PathBuf {
+    pub(crate) fn program(&self) -> &Path {
         &self.program
     }
 

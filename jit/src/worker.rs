@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::protocol::{receive, send};
 use crate::{Error, Job, Output};
 
-/// How much of a crashed worker's output goes into the error.
+/// How much of what a crashed worker wrote during its last job goes into the error.
 const LAST_WORDS: u64 = 2000;
 
 pub struct Worker {
@@ -53,6 +53,10 @@ impl Worker {
     /// The outer error means that the worker is lost.
     pub fn run(&mut self, job: &Job) -> Result<Result<Output, Error>, Error> {
         let reply = send(&self.socket, job).and_then(|()| receive(&self.socket));
+        if reply.is_ok() {
+            // What it said of this job must not crowd out why a later one crashed.
+            let _ = self.log.set_len(0).and_then(|()| self.log.rewind());
+        }
         reply.map_err(|error| match error.kind() {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => Error::TimedOut(self.timeout),
             _ => Error::Crashed(self.cause_of_death()),

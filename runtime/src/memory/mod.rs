@@ -37,7 +37,7 @@ pub enum Kind {
     Pooled(Handle<Pool>),
     /// Allocated by a node of a graph.
     Graph,
-    /// A range of reserved addresses with memory mapped to it, or the device's view of registered memory.
+    /// Reserved addresses with memory mapped to them, or the device's view of registered memory.
     Mapped,
     /// Another process's.
     Imported,
@@ -79,8 +79,20 @@ pub struct Allocation {
 static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
 impl Allocation {
-    /// Records memory that HIP has just given.
+    /// Records memory that HIP has just given to a context.
     fn record(context: &Context, kind: Kind, base: Address, size: usize) -> Arc<Self> {
+        let outlives = kind == Kind::Variables { managed: true };
+        let owner = if outlives { Handle::NULL } else { context.handle };
+        Self::record_on(context.device.ordinal, owner, kind, base, size)
+    }
+
+    fn record_on(
+        device: i32,
+        context: Handle<Context>,
+        kind: Kind,
+        base: Address,
+        size: usize,
+    ) -> Arc<Self> {
         let free: Option<unsafe fn(Address) -> Result> = match kind {
             Kind::Device | Kind::Managed | Kind::Graph | Kind::Variables { .. } => {
                 Some(hip::hipFree)
@@ -90,13 +102,12 @@ impl Allocation {
             Kind::Imported => Some(hip::hipIpcCloseMemHandle),
             Kind::Pooled(_) | Kind::Mapped => None,
         };
-        let of_device = matches!(kind, Kind::Pooled(_) | Kind::Variables { managed: true });
         let allocation = Arc::new(Self {
             base,
             size,
             kind,
-            context: if of_device { Handle::NULL } else { context.handle },
-            device: context.device.ordinal,
+            context,
+            device,
             id: unique(),
             handed_out: false.into(),
             _owner: free.map(|free| hip::Owned::new(base, free)),

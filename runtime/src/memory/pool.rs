@@ -1,8 +1,6 @@
 //! Allocation in stream order, on HIP's pools. Their attributes have the same numbers.
 #![allow(non_snake_case)]
 
-use std::sync::Arc;
-
 use cuda_abi::types::{CU_MEM_LOCATION_TYPE_DEVICE, CUmemLocation};
 use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
@@ -118,7 +116,7 @@ fn hip_attribute(which: u32) -> Result<u32> {
 }
 
 fn allocate(queue: &Queue, size: usize, pool: Handle<Pool>) -> Result<Address> {
-    let from: Arc<Pool> = pool.get()?;
+    let from = pool.get()?;
     Error::OUT_OF_MEMORY.when(size > isize::MAX as usize)?;
     if size == 0 {
         return Ok(0);
@@ -128,7 +126,7 @@ fn allocate(queue: &Queue, size: usize, pool: Handle<Pool>) -> Result<Address> {
         return queue.capture(Operation::Allocate(memory.clone())).map(|()| memory.base());
     }
     let base = hip::call!(hipMallocFromPoolAsync(_, size, from.raw, queue.raw()))?;
-    Ok(Allocation::record(&queue.context, Kind::Pooled(pool), base, size).base)
+    Ok(Allocation::record_on(from.device, Handle::NULL, Kind::Pooled(pool), base, size).base)
 }
 
 exports!(

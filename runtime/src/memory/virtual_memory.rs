@@ -9,9 +9,9 @@ use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
 
 use super::pool::{device_at, device_for};
-use super::{Allocation, CUmemAccessDesc, Kind, hide, show};
+use super::{Allocation, CUmemAccessDesc, Kind, hide};
 use crate::device::Device;
-use crate::handle::{Handle, object, unique};
+use crate::handle::{Handle, object};
 use crate::{driver, hip, unsupported};
 
 #[repr(C)]
@@ -213,17 +213,7 @@ exports!(
         device.select()?;
         hip::call!(hipMemMap(base, size, offset, memory.hip.raw, flags))?;
         layout.mapped.insert(base, Mapping { size, memory, access: BTreeMap::new() });
-        let (context, device) = (Handle::NULL, device.ordinal);
-        show(Arc::new(Allocation {
-            base,
-            size,
-            kind: Kind::Mapped,
-            context,
-            device,
-            id: unique(),
-            handed_out: false.into(),
-            _owner: None,
-        }));
+        Allocation::record_on(device.ordinal, Handle::NULL, Kind::Mapped, base, size);
         Ok(())
     }
 

@@ -20,6 +20,12 @@ int main(int argc, char **argv) {
         CUdeviceptr value = upload(NULL, 4);
         OK(cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, value));
         EQUAL(owner, device);
+        CUmemoryPool first;
+        CUdeviceptr pooled;
+        OK(cuDeviceGetDefaultMemPool(&first, 0));
+        OK(cuMemAllocFromPoolAsync(&pooled, 4, first, 0));
+        OK(cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pooled));
+        EQUAL(owner, 0);
         if (before) OK(cuMemcpyPeer(value, context, previous, before, 4));
         OK(LAUNCH((CUfunction)add, 1, 1, 0, &value, &(int){10}));
         EQUAL(read_int(value), 10 * (device + 1));
