@@ -28,7 +28,8 @@ TESTS_PER_PROCESS = 170
 REQUIRED_SHARE = 0.95
 PACKAGE = "numba.cuda.tests"
 HERE = Path(__file__).parent
-started: list[str] = []
+# The outcome and the cause of the test that is running.
+verdict: list[str] = []
 
 
 def record(test: str, outcome: str, cause: str = "") -> None:
@@ -51,17 +52,17 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
 def pytest_runtest_logstart(nodeid: str) -> None:
     record(nodeid, "failed", "the process ended")
     faulthandler.dump_traceback_later(TIME_LIMIT, exit=True, file=sys.__stdout__ or 1)
-    started[:] = ["passed", ""]
+    verdict[:] = ["passed", ""]
 
 
 def pytest_runtest_logreport(report: Any) -> None:
     """Called for a test's set-up, each subtest, its body and its tear-down."""
-    if report.failed and started[0] != "failed":
+    if report.failed and verdict[0] != "failed":
         ours = re.findall(r"^error: (.*)", report.capstderr, re.MULTILINE)
         theirs = re.findall(r"^E +(.*)", report.longreprtext, re.MULTILINE)
-        started[:] = ["failed", [*ours, *theirs, report.longreprtext][0][:200]]
-    elif report.skipped and started[0] == "passed" and not hasattr(report, "context"):
-        started[:] = [
+        verdict[:] = ["failed", [*ours, *theirs, report.longreprtext][0][:200]]
+    elif report.skipped and verdict[0] == "passed" and not hasattr(report, "context"):
+        verdict[:] = [
             "skipped",
             str(report.longrepr[-1]) if isinstance(report.longrepr, tuple) else "xfail",
         ]
@@ -70,7 +71,7 @@ def pytest_runtest_logreport(report: Any) -> None:
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
-    record(nodeid, *started)
+    record(nodeid, *verdict)
     not_initialised, no_context = 3, 201
     if ctypes.CDLL("libcuda.so.1").cuCtxSynchronize() not in (0, not_initialised, no_context):
         os._exit(1)
@@ -161,7 +162,7 @@ def report(tests: list[str], outcomes: dict[str, tuple[str, str]]) -> bool:
             causes[cause].append(test)
     for cause, failed in sorted(causes.items()):
         print(cause, *failed, sep="\n    ")
-    share = counts["passed"] / (counts["passed"] + counts["failed"])
+    share = counts["passed"] / max(counts["passed"] + counts["failed"], 1)
     print(f"of {len(tests)}:", ", ".join(f"{n} {outcome}" for outcome, n in counts.most_common()))
     print(f"{share:.1%} of those not skipped pass")
     return share >= REQUIRED_SHARE

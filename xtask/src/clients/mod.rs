@@ -50,6 +50,18 @@ const CUBLAS: [Conda; 2] = [
     Conda::new("cublas13", &["libcublas-dev=13.3.0.5"]).without_dependencies(),
 ];
 
+/// cudarc's tests that time the hardware, and why each cannot hold without it.
+const CUDARC_LEFT_OUT: [(&str, &str); 2] = [
+    (
+        "test_pinned_copy_is_faster",
+        "it wants pinned copies 1.5 times as fast as pageable ones, and both are copies by the CPU",
+    ),
+    (
+        "test_default_pinned_host_reads_are_faster_than_write_combined",
+        "it wants write-combined memory to read half as fast, and it is ordinary memory",
+    ),
+];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The GPU to emulate.
@@ -155,8 +167,15 @@ fn cudarc(bench: &Bench) -> Result<()> {
     cargo.current_dir(copy.path()).env("CARGO_TARGET_DIR", bench.folder.join("cudarc"));
     cargo.args(["test", "--lib", "--no-default-features"]);
     cargo.args(["--features", "std,driver,nvrtc,dynamic-loading,cuda-12090"]);
-    // Two tests time one kind of host memory against another, and on the emulator all are alike.
-    process::run(cargo.args(["--", "--skip", "_faster"]))
+    cargo.args(["--", "--exact"]);
+    for (test, _) in CUDARC_LEFT_OUT {
+        cargo.arg("--skip").arg(format!("driver::safe::core::tests::{test}"));
+    }
+    let outcome = process::run(&mut cargo);
+    for (test, reason) in CUDARC_LEFT_OUT {
+        println!("left out, as it fails on the emulator: {test}\n    {reason}");
+    }
+    outcome
 }
 
 fn launch_cost(bench: &Bench) -> Result<()> {
