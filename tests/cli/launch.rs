@@ -97,13 +97,16 @@ fn a_code_object_runs_only_on_its_own_target() {
 #[test]
 fn the_block_must_keep_the_kernels_bounds() {
     let folder = Folder::new("launch-bounds");
-    let launch = "launch bounded.ptx --kernel idle --emulate gfx942";
     for (bound, complaint) in
         [(".reqntid 32, 2", "requires `--block 32,2,1`"), (".maxntid 64", "takes at most 64")]
     {
         folder.write("bounded.ptx", SCALE.replace("idle()", &format!("idle() {bound}")));
-        assert_has(&folder.fail(2, &format!("{launch} --block 65")), &[complaint]);
-        folder.run(&format!("{launch} --block 32,2"));
+        folder.run("compile bounded.ptx --arch gfx942 -o bounded.hsaco");
+        for file in ["bounded.ptx", "bounded.hsaco"] {
+            let launch = format!("launch {file} --kernel idle --emulate gfx942");
+            assert_has(&folder.fail(2, &format!("{launch} --block 65")), &[complaint]);
+            folder.run(&format!("{launch} --block 32,2"));
+        }
     }
 }
 

@@ -11,8 +11,6 @@ use crate::{Usage, bundle, gpu, report};
 pub struct Code {
     pub object: Vec<u8>,
     pub kernel: String,
-    /// The kernel's `.reqntid`, if the input is PTX.
-    pub required_block: Option<[u32; 3]>,
 }
 
 /// The code objects that the input is or holds, with their targets. PTX has none.
@@ -40,7 +38,7 @@ impl Code {
         );
         let image = Image::parse(object).with_context(|| input.name.clone())?;
         let kernel = choose(kernel, image.metadata.kernel_names().collect())?;
-        Ok(Code { object: object.into(), kernel, required_block: None })
+        Ok(Code { object: object.into(), kernel })
     }
 
     fn compiled(input: &Input, kernel: Option<&str>, target: TargetId) -> Result<Code> {
@@ -51,7 +49,7 @@ impl Code {
         let program = programs.iter().find(|program| program.kernels().any(|name| name == kernel));
         let program = program.context("the kernel is in no module")?;
         let object = jit::Pool::new(None)?.code_object(program, &[&kernel], target)?;
-        Ok(Code { object, required_block: program.signature(&kernel)?.required_block, kernel })
+        Ok(Code { object, kernel })
     }
 }
 

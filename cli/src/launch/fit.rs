@@ -17,7 +17,7 @@ pub fn check(code: &Code, arguments: &[Argument], shape: &Shape, target: TargetI
     let image = Image::parse(&code.object)?;
     let kernel = image.metadata.kernel(&code.kernel).context("the kernel has no metadata")?;
     check_arguments(&code.kernel, kernel, arguments)?;
-    check_block(code, kernel, shape.block)?;
+    check_block(&code.kernel, kernel, shape.block)?;
     check_grid(shape)?;
     let room = u64::from(target.lds_bytes).saturating_sub(kernel.lds_bytes);
     ensure!(
@@ -42,9 +42,8 @@ fn check_arguments(name: &str, kernel: &Kernel, arguments: &[Argument]) -> Resul
     Ok(())
 }
 
-fn check_block(code: &Code, kernel: &Kernel, block: [u32; 3]) -> Result<()> {
-    let name = &code.kernel;
-    if let Some(required @ [x, y, z]) = code.required_block.or(kernel.required_block) {
+fn check_block(name: &str, kernel: &Kernel, block: [u32; 3]) -> Result<()> {
+    if let Some(required @ [x, y, z]) = kernel.required_block {
         ensure!(block == required, Usage(format!("`{name}` requires `--block {x},{y},{z}`")));
     }
     let threads: u128 = block.into_iter().map(u128::from).product();

@@ -73,6 +73,13 @@ fn declare_entry<'a>(shared: &Shared<'a, '_>) -> FunctionValue<'a> {
         );
         function.add_attribute(AttributeLoc::Param(at), ir.flag("align", parameter.align));
     }
+    // This puts the shape in the code object's metadata, for whoever launches it.
+    if let Some(block) = shared.kernel.bounds.required_block {
+        let shape = ir.context.metadata_node(&block.map(|length| ir.u32(length).raw.into()));
+        function
+            .as_global_value()
+            .set_metadata(shape, ir.context.get_kind_id("reqd_work_group_size"));
+    }
     describe(shared, function, routine);
     function
 }
