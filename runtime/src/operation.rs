@@ -67,7 +67,7 @@ impl Operation {
                 memory::hide(allocation.base);
                 Ok(())
             }
-            Self::Value(operation) => operation.run(queue.raw()),
+            Self::Value(operation) => operation.run(queue),
         }
     }
 }

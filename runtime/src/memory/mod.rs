@@ -150,6 +150,11 @@ fn find(address: Address) -> Option<Arc<Allocation>> {
     (address < last.end()).then(|| last.clone())
 }
 
+/// The address at which kernels see `address`.
+pub fn on_device(address: Address) -> Address {
+    find(address).map_or(address, |found| found.on_device(address))
+}
+
 /// The allocation that starts at `base`, if it is of a kind that is `wanted`.
 pub fn starting_at(base: Address, wanted: fn(Kind) -> bool) -> Result<Arc<Allocation>> {
     find(base).filter(|found| found.base == base && wanted(found.kind)).ok_or(Error::INVALID_VALUE)

@@ -84,7 +84,7 @@ impl Image {
         Self::new(&path.to_string_lossy(), fatbin::modules(&bytes), options)
     }
 
-    fn new(
+    pub fn new(
         name: &str,
         modules: std::result::Result<Vec<fatbin::Module>, fatbin::Error>,
         options: &mut Options,

@@ -89,6 +89,12 @@ impl Kernel {
     }
 }
 
+/// Loads PTX of this library's own for good, and gives the handle of a kernel in it.
+pub fn own_kernel(text: &str, name: &str) -> Result<Address> {
+    let image = Image::new(name, fatbin::modules(text.as_bytes()), &mut Options::default())?;
+    Ok(Library::load(image).get()?.kernel(name)?.0)
+}
+
 /// Checks a library's own options. The one that we know is a hint for an image `in_memory`: that it
 /// need not be copied.
 fn check_own_options(names: &[u32], in_memory: bool) -> Result {

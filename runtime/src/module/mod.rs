@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::function::Function;
 use self::image::Image;
+pub use self::library::own_kernel;
 use self::options::Options;
 use self::variables::Variables;
 use crate::context::Context;

@@ -1,8 +1,33 @@
 // Order between streams, events, host functions, and the rules of capture.
+#include <unistd.h>
+
 #include "common.h"
 
 static void release(void *flag) { *(volatile int *)flag = 1; }
 static void look(CUstream stream, CUresult status, void *seen) { ((int *)seen)[1] = ((int *)seen)[0] + status; }
+
+// "At least" is the sign of the difference, so that a counter may wrap.
+static void wait_for_counters(CUstream stream) {
+    const uint64_t half = 1ull << 63, behind_and_goal[][2] = {{3, 5}, {-1, 1}, {half - 1, half + 1}};
+    volatile uint64_t *words;
+    OK(cuMemAllocHost((void **)&words, 16));
+    EACH(wide, 2) EACH(i, 3) {
+        uint64_t behind = behind_and_goal[i][0], goal = behind_and_goal[i][1];
+        if (!wide && i == 2) behind = INT32_MAX, goal = INT32_MAX + 2u;
+        words[0] = behind, words[1] = 0;
+        EACH(last, 2) {
+            uint64_t value = last ? goal : behind - 4;
+            OK((wide ? cuStreamWaitValue64(stream, (CUdeviceptr)words, value, CU_STREAM_WAIT_VALUE_GEQ)
+                     : cuStreamWaitValue32(stream, (CUdeviceptr)words, value, CU_STREAM_WAIT_VALUE_GEQ)));
+            OK(cuStreamWriteValue64(stream, (CUdeviceptr)&words[1], 1 + last, 0));
+        }
+        EACH(tries, 60000) if (!words[1]) usleep(1000);
+        usleep(50000);
+        EQUAL(words[1], 1);
+        words[0] = goal;
+        OK(cuStreamSynchronize(stream));
+    }
+}
 
 int main(int argc, char **argv) {
     CUstream a, b;
@@ -51,6 +76,8 @@ int main(int argc, char **argv) {
     OK(cuStreamWriteValue32(CU_STREAM_PER_THREAD, word, 50, 0));
     OK(cuStreamSynchronize(b));
     EQUAL(read_int(value), 9);
+
+    wait_for_counters(b);
 
     EQUAL(cuStreamBeginCapture(0, CU_STREAM_CAPTURE_MODE_GLOBAL), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     EQUAL(cuStreamEndCapture(a, &graph), CUDA_ERROR_ILLEGAL_STATE);
