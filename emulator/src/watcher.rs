@@ -1,7 +1,9 @@
 //! Threads that act when signals reach a value: one for HIP's callbacks, one for copies.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Condvar, Mutex, Once, PoisonError};
+use std::time::{Duration, Instant};
 
 use crate::lock;
 use crate::signal::{Condition, Signal};
@@ -27,6 +29,8 @@ pub struct Watcher {
     jobs: Mutex<Vec<Job>>,
     changed: Condvar,
     thread: Once,
+    /// The jobs that wait or run.
+    unfinished: AtomicUsize,
 }
 
 /// Runs HIP's callbacks.
@@ -34,13 +38,32 @@ pub static HANDLERS: Watcher = Watcher::new();
 /// Runs copies, which must go on while a callback blocks.
 pub static COPIES: Watcher = Watcher::new();
 
+/// HIP frees its devices at exit without waiting for its callbacks, which then crash. So they get
+/// a while to finish first. A kernel or a callback that never ends must not keep the process alive.
+pub fn finish_handlers_at_exit() {
+    extern "C" fn wait() {
+        let deadline = Instant::now() + Duration::from_secs(2);
+        while HANDLERS.unfinished.load(SeqCst) > 0 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
+    // SAFETY: it only reads an atomic. Being registered later, it runs before HIP's destructors.
+    unsafe { libc::atexit(wait) };
+}
+
 impl Watcher {
     const fn new() -> Watcher {
-        Watcher { jobs: Mutex::new(Vec::new()), changed: Condvar::new(), thread: Once::new() }
+        Watcher {
+            jobs: Mutex::new(Vec::new()),
+            changed: Condvar::new(),
+            thread: Once::new(),
+            unfinished: AtomicUsize::new(0),
+        }
     }
 
     pub fn submit(&'static self, job: Job) {
         self.thread.call_once(|| drop(std::thread::spawn(|| self.serve())));
+        self.unfinished.fetch_add(1, SeqCst);
         for signal in &job.signals {
             signal.watches.fetch_add(1, SeqCst);
         }
@@ -64,6 +87,7 @@ impl Watcher {
             if (job.action)(value) {
                 self.submit(job);
             }
+            self.unfinished.fetch_sub(1, SeqCst);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::{Agent, Answer, Error, Out, Status, pools, settings};
-use crate::{complain, signal};
+use crate::{complain, signal, watcher};
 
 /// Few, because programs size their grids by it and every workgroup costs host time.
 const COMPUTE_UNITS: u32 = 8;
@@ -11,6 +11,7 @@ const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_init() -> Status {
+    watcher::finish_handlers_at_exit();
     crate::settings::get().map(drop).map_err(|problem| {
         complain(problem);
         Error::NOT_INITIALIZED

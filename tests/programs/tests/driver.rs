@@ -96,6 +96,15 @@ fn a_program_exits_cleanly_with_work_in_flight() {
     assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"4\n"[..], &b""[..]));
 }
 
+/// The race is lost in about one run of twelve on a busy machine, unless the exit waits.
+#[test]
+fn a_program_may_exit_while_hip_tidies_up() {
+    let program = driver_program("leave_at_once", &FOLDER);
+    for _ in 0..20 {
+        succeed(run("gfx1100", &program).arg(&*PTX));
+    }
+}
+
 #[test]
 fn cuda_visible_devices_picks_and_orders_the_devices() {
     let program = driver_program("devices", &FOLDER);
