@@ -1,5 +1,6 @@
 //! The conformance suite: one folder for each family of kernels.
 
+mod arithmetic;
 mod barrier;
 mod base;
 mod control;

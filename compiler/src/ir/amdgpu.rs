@@ -189,6 +189,12 @@ impl<'a> Ir<'a> {
         self.own_warp(alike)
     }
 
+    /// A constant of which LLVM knows only that all lanes share it.
+    pub fn hidden_constant(&'a self, bits: u32, value: u64) -> Val<'a> {
+        let constant = self.constant(bits, value);
+        self.at_entry(|| self.assembly("", "=s,0", constant.ty(), &[constant], false))
+    }
+
     /// Bytes of `high:low` picked by the bytes of `selector`.
     pub fn permute_bytes(&'a self, high: Val<'a>, low: Val<'a>, selector: Val<'a>) -> Val<'a> {
         self.gcn("perm", &[high, low, selector])

@@ -57,20 +57,30 @@ pub fn multiply_24<'a>(op: Site<'a, '_>) -> Val<'a> {
 }
 
 /// PTX gives some value where LLVM has undefined behaviour: for a zero divisor, and on overflow.
+///
+/// LLVM 19 shortens a division whose operands look narrow. It takes leading ones for zeros there,
+/// and its quotient of 24 bits can be one too large. So one operand's width is hidden from it.
 pub fn divide<'a>(op: Site<'a, '_>) -> Val<'a> {
     let (a, b, is_quotient) = (op.int(1), op.int(2), op.opcode == Opcode::Div);
-    let unsigned = |a: Val<'a>, b: Val<'a>| {
-        let b = if b.known().is_some_and(|b| b != 0) { b } else { b.umax(1) };
-        if is_quotient { a / b } else { a % b }
+    let (ir, bits, signed) = (op.ir, a.bits(), op.is_signed());
+    let apply = |a: Val<'a>, b: Val<'a>, signed: bool| match (is_quotient, signed) {
+        (true, true) => a.binary(Op::SDiv, b),
+        (false, true) => a.binary(Op::SRem, b),
+        (true, false) => a / b,
+        (false, false) => a % b,
     };
-    if !op.is_signed() {
-        return unsigned(a, b);
+    let overflows = signed && (b + 1).known() == Some(0);
+    if let Some(divisor) = b.known().filter(|divisor| *divisor != 0 && !overflows) {
+        // The others become shifts and multiplications before anything is shortened.
+        let is_at_risk = bits == 64 && !divisor.is_power_of_two();
+        return apply(if is_at_risk { a ^ ir.hidden_constant(64, 0) } else { a }, b, signed);
     }
-    if b.known().is_some_and(|divisor| divisor != 0 && (b + 1).known() != Some(0)) {
-        return a.binary(if is_quotient { Op::SDiv } else { Op::SRem }, b);
+    let one = if bits > 16 { ir.hidden_constant(bits, 1) } else { b.like(1) };
+    if !signed {
+        return apply(a, b.umax(one), false);
     }
-    let sign = if is_quotient { a ^ b } else { a }.sar(a.bits() - 1);
-    (unsigned(a.abs(), b.abs()) ^ sign) - sign
+    let sign = if is_quotient { a ^ b } else { a }.sar(bits - 1);
+    (apply(a.abs(), b.abs().umax(one), false) ^ sign) - sign
 }
 
 pub fn extremum<'a>(op: Site<'a, '_>) -> Val<'a> {

@@ -19,7 +19,6 @@ test_ptx!(variables, Case::threads(THREADS, variables));
 test_ptx!(async_copies, with_input(async_copies));
 test_ptx!(stack_allocation, Case::threads(THREADS, stack_allocation));
 test_ptx!(register_packing, with_input(register_packing));
-test_ptx!(opposite_differences, with_input(opposite_differences));
 test_ptx!(message_passing, message_passing());
 test_ptx!(contended_integers, in_four_blocks(&contended_integers()));
 test_ptx!(contended_floats, in_four_blocks(&contended_floats()));
@@ -87,11 +86,6 @@ fn stack_allocation(t: u32) -> [u32; 3] {
 fn register_packing(t: u32) -> [u32; 3] {
     let [_, _, c, d] = words(t);
     [c << 16 | d >> 16, c << 16 | d & 0xffff, d & 0xffff]
-}
-
-fn opposite_differences(t: u32) -> [u32; 2] {
-    let [a, b, ..] = words(t).map(|word| word as i32 >> 16);
-    [(a - b) as u32, (b - a) as u32]
 }
 
 fn message_passing() -> Case {

@@ -1,5 +1,7 @@
 //! The LLVM passes that run before the back end.
 
+mod canonical;
+
 use inkwell::OptimizationLevel;
 use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
@@ -60,7 +62,8 @@ pub fn optimise(module: &Module, target: TargetId) -> Result<(), String> {
         stages.iter().filter(|(_, is_wanted)| *is_wanted).map(|(passes, _)| *passes).collect();
     module
         .run_passes(&passes.join(","), &machine(module, target)?, PassBuilderOptions::create())
-        .map_err(|error| error.to_string())
+        .map_err(|error| error.to_string())?;
+    if is_whole { canonical::hide_foreign_operands(module) } else { Ok(()) }
 }
 
 pub fn to_bitcode(module: &Module) -> Vec<u8> {

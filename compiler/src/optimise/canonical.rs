@@ -1,0 +1,70 @@
+//! Keeps the flushing and quieting of a float whose bits were computed in another format.
+//!
+//! The back end drops `llvm.canonicalize` of what arithmetic produced, and looks through casts to
+//! see that. But two canonical f16 are not one canonical f32. Such operands are hidden from it.
+
+use inkwell::module::Module;
+use inkwell::types::{BasicType, BasicTypeEnum, FloatType};
+use inkwell::values::{BasicValue, BasicValueEnum, InstructionOpcode as Op, InstructionValue};
+
+/// Further than the back end looks.
+const DEPTH: u32 = 8;
+
+fn format(value: BasicValueEnum) -> Option<FloatType> {
+    let element = match value.get_type() {
+        BasicTypeEnum::VectorType(vector) => vector.get_element_type(),
+        scalar => scalar,
+    };
+    element.try_into().ok()
+}
+
+fn calls(instruction: InstructionValue, prefix: &str) -> bool {
+    let callee = instruction.get_operands().last().flatten().and_then(|it| it.value());
+    instruction.get_opcode() == Op::Call
+        && callee.is_some_and(|it| it.get_name().to_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// Whether bits of `value` may be those of a float of another format than `own`.
+fn is_foreign(value: BasicValueEnum, own: FloatType, depth: u32) -> bool {
+    let Some(source) = value.as_instruction_value().filter(|_| depth > 0) else { return false };
+    let moves_bits = matches!(
+        source.get_opcode(),
+        Op::BitCast
+            | Op::Trunc
+            | Op::ZExt
+            | Op::And
+            | Op::Or
+            | Op::Shl
+            | Op::LShr
+            | Op::Select
+            | Op::FNeg
+            | Op::Freeze
+            | Op::ExtractElement
+            | Op::InsertElement
+            | Op::ShuffleVector
+    ) || calls(source, "llvm.fabs")
+        || calls(source, "llvm.copysign");
+    let mut operands = source.get_operands().filter_map(|it| it?.value());
+    format(value).is_some_and(|format| format != own)
+        || moves_bits && operands.any(|operand| is_foreign(operand, own, depth - 1))
+}
+
+pub fn hide_foreign_operands(module: &Module) -> Result<(), String> {
+    let context = module.get_context();
+    let builder = context.create_builder();
+    let blocks = module.get_functions().flat_map(|function| function.get_basic_block_iter());
+    let instructions = blocks.flat_map(|block| block.get_instructions());
+    for call in instructions.filter(|it| calls(*it, "llvm.canonicalize")) {
+        let operand = call.get_operand(0).and_then(|it| it.value());
+        let is_at_risk = |it: &_| format(*it).is_some_and(|own| is_foreign(*it, own, DEPTH));
+        let Some(operand) = operand.filter(is_at_risk) else { continue };
+        let ty = operand.get_type().fn_type(&[operand.get_type().into()], false);
+        let nothing =
+            context.create_inline_asm(ty, String::new(), "=v,0".into(), false, false, None, false);
+        builder.position_before(&call);
+        let hidden = builder.build_indirect_call(ty, nothing, &[operand.into()], "");
+        let hidden = hidden.map_err(|error| error.to_string())?.try_as_basic_value().basic();
+        call.set_operand(0, hidden.unwrap_or(operand));
+    }
+    Ok(())
+}

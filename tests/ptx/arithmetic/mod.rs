@@ -1,0 +1,41 @@
+//! Arithmetic that is compiled according to where its operands come from. tests/sweep has each
+//! form by itself.
+
+use conformance::{Case, test_ptx};
+
+use crate::{hash, hashes};
+
+const THREADS: u32 = 96;
+/// As f16, a 1 with a 0 above it.
+const ONE_AND_ZERO: u32 = 0x0000_3c00;
+
+test_ptx!(
+    opposite_differences,
+    Case::threads(THREADS, opposite_differences).input(&hashes(4 * THREADS))
+);
+test_ptx!(
+    narrow_division,
+    Case::threads(THREADS, narrow_division)
+        .input(&(0..THREADS).flat_map(division_operands).collect::<Vec<_>>())
+);
+test_ptx!(
+    halves_as_a_single,
+    Case::threads(THREADS, |_| [0f32, -0f32]).input(&[ONE_AND_ZERO; 2 * THREADS as usize])
+);
+
+fn opposite_differences(t: u32) -> [u32; 2] {
+    let [a, b] = [4 * t, 4 * t + 1].map(|at| hash(at) as i32 >> 16);
+    [(a - b) as u32, (b - a) as u32]
+}
+
+fn division_operands(t: u32) -> [u32; 4] {
+    let divisor = t + 3;
+    [hash(t), hash(t) >> 20, 0xff_ffff / divisor * divisor - 1, divisor]
+}
+
+fn narrow_division(t: u32) -> [u32; 7] {
+    let [word, byte, large, divisor] = division_operands(t);
+    let (short, long, byte) = (word as i16 as u32, word as i32 as u64, byte & 0xff | 1);
+    let (rest, quotient) = (|by: u32| (long % u64::from(by)) as u32, large / divisor);
+    [short / byte, short % byte, rest(byte), rest(7), quotient, quotient, quotient]
+}
