@@ -1,13 +1,16 @@
 //! `cargo xtask sweep`: the long forms of the tests in tests/sweep.
 
 use anyhow::Result;
-use test_support::cargo;
+use test_support::{EMULATED_TARGETS, cargo};
 
 use crate::{process, toolchain};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many random kernels to run after the forms.
+    /// How many random expressions to run after the forms.
+    #[arg(long, value_name = "N", default_value_t = 20_000)]
+    chains: u64,
+    /// How many random kernels to run after those.
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     random: u64,
 }
@@ -15,20 +18,16 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     toolchain::ROCM.ensure()?;
     toolchain::CUDA_12.ensure()?;
-    let mut tests = cargo();
-    tests.args([
-        "test",
-        "--package",
-        "sweep",
-        "--no-fail-fast",
-        "--test",
-        "forms",
-        "--test",
-        "random",
-    ]);
+    let test = |name| {
+        let mut test = cargo();
+        test.args(["test", "--package", "sweep", "--test", name]);
+        test
+    };
+    process::run(test("forms").env("CARMINE_SWEEP", "full"))?;
     process::run(
-        tests
-            .env("CARMINE_SWEEP", "full")
-            .env("CARMINE_RANDOM_SEEDS", format!("0..{}", args.random)),
-    )
+        test("chains")
+            .env("CARMINE_CHAINS", format!("0..{}", args.chains))
+            .env("CARMINE_TEST_TARGETS", EMULATED_TARGETS.join(",")),
+    )?;
+    process::run(test("random").env("CARMINE_RANDOM_SEEDS", format!("0..{}", args.random)))
 }

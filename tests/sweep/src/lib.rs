@@ -2,6 +2,7 @@
 //! compiler or the emulator: each form over many inputs, and random programs made of the forms.
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod chain;
 mod exact;
 mod form;
 mod format;
@@ -13,7 +14,18 @@ mod run;
 pub mod waiting;
 mod want;
 
-pub use run::sweep;
+use std::ops::Range;
+
+pub use chain::Vocabulary;
+pub use run::{sweep, sweep_all};
+
+/// The seeds that a variable gives as `FROM..TO`, or else the usual ones.
+pub fn seeds(variable: &str, usual: Range<u64>) -> Range<u64> {
+    let Ok(seeds) = std::env::var(variable) else { return usual };
+    let bounds = seeds.split_once("..").map(|(from, to)| (from.parse(), to.parse()));
+    let Some((Ok(from), Ok(to))) = bounds else { panic!("write {variable} as FROM..TO") };
+    from..to
+}
 
 /// The start of a PTX module for an architecture.
 fn header(sm: u32) -> String {

@@ -38,7 +38,18 @@ fn gpus() -> &'static [[Gpu; 2]] {
 
 /// Sweeps a family: a seeded slice of it, or all of it with `CARMINE_SWEEP=full`.
 /// `CARMINE_SWEEP_ONLY=TEXT` keeps the forms that contain that text.
-pub fn sweep(family: &str, mut forms: Vec<Form>) {
+pub fn sweep(family: &str, forms: Vec<Form>) {
+    sweep_some(family, forms, if is_full() { usize::MAX } else { QUICK_FORMS });
+}
+
+/// The same with every form, however shallow the sweep.
+pub fn sweep_all(family: &str, forms: Vec<Form>) {
+    let count = forms.len();
+    sweep_some(family, forms, count);
+}
+
+/// Takes `count` forms in the mixed setting, and a quarter as many in each other.
+fn sweep_some(family: &str, mut forms: Vec<Form>, count: usize) {
     let only = env::var("CARMINE_SWEEP_ONLY").unwrap_or_default();
     forms.retain(|form| form.text.contains(&only));
     let mut rng = Rng::with_seed(1);
@@ -46,8 +57,8 @@ pub fn sweep(family: &str, mut forms: Vec<Form>) {
     let (mut failures, mut results) = (BTreeMap::new(), 0);
     for setting in [Setting::Mixed, Setting::Alike, Setting::Constant, Setting::Uniform] {
         rng.shuffle(&mut forms);
-        let share = if setting == Setting::Mixed { QUICK_FORMS } else { QUICK_FORMS / 4 };
-        let chosen = if is_full() { &forms } else { &forms[..share.min(total)] };
+        let share = if setting == Setting::Mixed { count } else { count / 4 };
+        let chosen = &forms[..share.min(total)];
         for (index, kernels) in modules(chosen, setting, &mut rng).enumerate() {
             let name = format!("{family}-{setting:?}-{index}");
             let ptx = module_text(&kernels);

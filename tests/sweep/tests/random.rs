@@ -7,9 +7,7 @@ fn random_kernels_compute_what_they_say() {
     if let Ok(seed) = std::env::var("CARMINE_RANDOM_REDUCE") {
         panic!("{}", sweep::random::reduce(seed.parse().unwrap(), &conformance::Gpu::all()[0]));
     }
-    let seeds = std::env::var("CARMINE_RANDOM_SEEDS").unwrap_or("0..240".into());
-    let (from, to) = seeds.split_once("..").expect("seeds are written FROM..TO");
-    sweep::random::check(from.parse().unwrap()..to.parse().unwrap());
+    sweep::random::check(sweep::seeds("CARMINE_RANDOM_SEEDS", 0..240));
 }
 
 #[test]

@@ -51,6 +51,19 @@ pub fn compare() -> Vec<Form> {
     forms
 }
 
+/// `setp` with one destination and nothing to combine, as compilers write it.
+pub(crate) fn plain_tests() -> Vec<Form> {
+    let patterns =
+        ["setp.{eq|ne|lt|le|gt|ge}.{u|s}{16|32|64}", &format!("setp.{FLOAT_TESTS}.f{{32|64}}")];
+    each(&patterns, |name| {
+        let both = comparison(name, false).model;
+        Form::new(name, PRED, &[name.ty(); 2], move |operands| match both(operands) {
+            Want::Bits(predicates) => Want::Bits(predicates & 1),
+            open => open,
+        })
+    })
+}
+
 /// The test that a name such as `ltu` stands for. `None` is unordered.
 pub fn relation(name: &Name) -> impl Fn(Option<Ordering>) -> bool + Copy + use<> {
     const TESTS: [&str; 18] = [

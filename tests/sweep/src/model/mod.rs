@@ -12,6 +12,7 @@ mod video;
 pub use approximate::approximate;
 pub use bits::bits;
 pub use compare::compare;
+pub(crate) use compare::plain_tests;
 pub use convert::convert;
 pub use float::float;
 pub use integer::integer;

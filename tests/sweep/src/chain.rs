@@ -1,0 +1,178 @@
+//! Short random expressions of forms and constants.
+//!
+//! The back end rewrites an instruction by what it knows of its operands: that they are narrow,
+//! constant, or just converted. A form by itself shows none of that, and a random kernel seldom.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use crate::form::{Form, Operands, Type, register_type};
+use crate::want::Want;
+use crate::{inputs, mask, model};
+
+const INPUTS: [[&str; 4]; 6] = [
+    ["u32", "u32", "u32", "u64"],
+    ["u64", "u64", "u32", "u16"],
+    ["u16", "u16", "u32", "u32"],
+    ["f32", "f32", "f32", "u32"],
+    ["f16x2", "f16x2", "f16", "f32"],
+    ["f64", "f64", "f32", "u32"],
+];
+/// What compilers mostly write. Half of all steps are one of these.
+const COMMON: [&str; 16] = [
+    "add", "sub", "mul", "mad", "fma", "and", "or", "xor", "shl", "shr", "cvt", "min", "max",
+    "neg", "selp", "setp",
+];
+
+enum Operand {
+    /// An input, or the result of a step, counted after the inputs.
+    Value(usize),
+    Constant(u64),
+}
+
+struct Step {
+    form: Form,
+    operands: Vec<Operand>,
+}
+
+/// The forms that have one right result whatever stands around them, by their first word.
+pub struct Vocabulary(BTreeMap<String, Vec<Form>>);
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        let mut by_opcode = BTreeMap::<_, Vec<_>>::new();
+        let families = [model::integer, model::bits, model::float, model::compare, model::convert];
+        for form in families.iter().flat_map(|family| family()) {
+            if form.sm <= 89 && !form.fusible {
+                let opcode = form.text.split('.').next().unwrap().to_owned();
+                by_opcode.entry(opcode).or_default().push(form);
+            }
+        }
+        by_opcode.entry("setp".into()).or_default().extend(model::plain_tests());
+        Vocabulary(by_opcode)
+    }
+}
+
+fn is_alike(a: Type, b: Type) -> bool {
+    a.register_bits() == b.register_bits() && (a.format(), a.pair) == (b.format(), b.pair)
+}
+
+impl Vocabulary {
+    /// A form that can take `latest`, and where. Now and then it reads the bits as another type.
+    fn consumer(&self, rng: &mut Rng, latest: Type) -> (Form, usize) {
+        let puns = rng.u8(..8) == 0;
+        loop {
+            let forms = match rng.bool() {
+                true => &self.0[COMMON[rng.usize(..COMMON.len())]],
+                false => rng.choice(self.0.values()).unwrap(),
+            };
+            let form = &forms[rng.usize(..forms.len())];
+            let at = rng.usize(..form.inputs.len());
+            // Forms with few modifiers are few among the forms, and most of what programs hold.
+            let is_plain_enough = rng.usize(..form.text.matches('.').count().pow(2)) < 4;
+            let fits = is_alike(form.inputs[at], latest)
+                || puns && form.inputs[at].register_bits() == latest.register_bits();
+            if fits && is_plain_enough {
+                return (form.clone(), at);
+            }
+        }
+    }
+
+    /// The expression of a seed, as one form.
+    pub fn chain(&self, seed: u64) -> Form {
+        let rng = &mut Rng::with_seed(seed);
+        let inputs = INPUTS[rng.usize(..INPUTS.len())].map(Type::named);
+        let (mut types, mut steps) = (inputs.to_vec(), Vec::new());
+        for _ in 0..rng.usize(2..=6) {
+            // Starting again from an input gives a later step two computed operands.
+            let starts = steps.is_empty() || rng.u8(..4) == 0;
+            let latest = if starts { rng.usize(..inputs.len()) } else { types.len() - 1 };
+            let (form, place) = self.consumer(rng, types[latest]);
+            let operands = form.inputs.iter().enumerate().map(|(at, &ty)| {
+                let mut alike = (0..types.len()).rev().filter(|&it| is_alike(types[it], ty));
+                match alike.find(|&it| rng.u8(..3) < 1 + u8::from(it != latest)) {
+                    _ if at == place => Operand::Value(latest),
+                    Some(value) if rng.u8(..3) > 0 => Operand::Value(value),
+                    _ => Operand::Constant(constant(rng, ty)),
+                }
+            });
+            let operands = operands.collect();
+            types.push(form.output);
+            steps.push(Step { form, operands });
+        }
+        Form {
+            text: text(&types, &steps),
+            inputs: inputs.into(),
+            output: types[types.len() - 1],
+            sm: 89,
+            fusible: false,
+            model: Arc::new(move |operands| evaluate(&steps, operands)),
+        }
+    }
+}
+
+fn constant(rng: &mut Rng, ty: Type) -> u64 {
+    let specials = inputs::specials(ty.kind);
+    let mut lane = || match rng.bool() {
+        true => specials[rng.usize(..specials.len())],
+        false => inputs::random(rng, ty.kind, &specials),
+    };
+    if ty.pair { lane() | lane() << ty.lane_bits() } else { lane() }
+}
+
+fn text(types: &[Type], steps: &[Step]) -> String {
+    let declare = |name: &str, ty: Type, value: Option<String>| {
+        let class = register_type(ty.register_bits());
+        let set = value.map(|value| format!("mov.{class} {name}, {value}; "));
+        format!(".reg .{class} {name}; {}", set.unwrap_or_default())
+    };
+    let mut text = String::from("{ ");
+    for (at, input) in ["$a", "$b", "$c", "$e"].into_iter().enumerate() {
+        text += &declare(&format!("v{at}"), types[at], Some(input.into()));
+    }
+    for (step, at) in steps.iter().zip(types.len() - steps.len()..) {
+        let name = |(place, operand): (usize, &Operand)| match operand {
+            Operand::Value(value) => format!("v{value}"),
+            Operand::Constant(bits) => {
+                let name = format!("c{at}_{place}");
+                text += &declare(&name, step.form.inputs[place], Some(format!("{bits:#x}")));
+                name
+            }
+        };
+        let operands: Vec<_> = step.operands.iter().enumerate().map(name).collect();
+        let result = if at + 1 == types.len() { "$d".into() } else { format!("v{at}") };
+        if at + 1 < types.len() {
+            text += &declare(&result, types[at], None);
+        }
+        text += &(step.form.with(&result, &operands) + " ");
+    }
+    text + "}"
+}
+
+fn exact(want: &Want) -> Option<u64> {
+    match want {
+        Want::Bits(bits) => Some(*bits),
+        Want::Pair(width, lanes) => {
+            Some(exact(&lanes[0])? & mask(*width) | exact(&lanes[1])? << width)
+        }
+        _ => None,
+    }
+}
+
+/// A result is open if it depends on a value whose bits the manual leaves open.
+fn evaluate(steps: &[Step], inputs: Operands) -> Want {
+    let (mut values, mut want) = (inputs.map(Some).to_vec(), Want::Any);
+    for Step { form, operands } in steps {
+        let read = |operand: &Operand| match operand {
+            Operand::Value(value) => values[*value],
+            Operand::Constant(bits) => Some(*bits),
+        };
+        want = operands.iter().map(read).collect::<Option<Vec<_>>>().map_or(Want::Any, |known| {
+            (form.model)(std::array::from_fn(|at| known.get(at).copied().unwrap_or(0)))
+        });
+        values.push(exact(&want).map(|bits| bits & mask(form.output.register_bits())));
+    }
+    want
+}
