@@ -1,6 +1,6 @@
 //! The LLVM passes that run before the back end.
 
-mod canonical;
+mod faults;
 
 use inkwell::OptimizationLevel;
 use inkwell::module::{Linkage, Module};
@@ -63,7 +63,7 @@ pub fn optimise(module: &Module, target: TargetId) -> Result<(), String> {
     module
         .run_passes(&passes.join(","), &machine(module, target)?, PassBuilderOptions::create())
         .map_err(|error| error.to_string())?;
-    if is_whole { canonical::hide_foreign_operands(module) } else { Ok(()) }
+    if is_whole { faults::avoid(module).map_err(|error| error.to_string()) } else { Ok(()) }
 }
 
 pub fn to_bitcode(module: &Module) -> Vec<u8> {

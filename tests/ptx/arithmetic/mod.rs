@@ -22,6 +22,29 @@ test_ptx!(
     halves_as_a_single,
     Case::threads(THREADS, |_| [0f32, -0f32]).input(&[ONE_AND_ZERO; 2 * THREADS as usize])
 );
+test_ptx!(
+    known_bits,
+    Case::threads(THREADS, known_bits).input(&(1..=2 * THREADS).map(hash).collect::<Vec<_>>())
+);
+
+fn known_bits(t: u32) -> [u64; 9] {
+    let [low, high] = [hash(2 * t + 1), hash(2 * t + 2)];
+    let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+    let (x, spare) = (pair(low, high), 32 - t.leading_zeros());
+    let extended = |word: u32| ((word << spare) as i32 >> spare) as u32 as u64;
+    let most = x | -1000i64 as u64;
+    [
+        x | pair(high, u32::MAX),
+        x | pair(u32::MAX, low),
+        !pair(high, 0),
+        x | !pair(high, 0),
+        x | [-1000i64, -100][t as usize % 2] as u64,
+        most | most.wrapping_add(77),
+        extended(high),
+        extended(low),
+        (high << spare >> spare).into(),
+    ]
+}
 
 fn opposite_differences(t: u32) -> [u32; 2] {
     let [a, b] = [4 * t, 4 * t + 1].map(|at| hash(at) as i32 >> 16);

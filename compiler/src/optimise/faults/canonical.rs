@@ -1,10 +1,9 @@
-//! Keeps the flushing and quieting of a float whose bits were computed in another format.
+//! Finds the flushing or quieting of a float whose bits were computed in another format.
 //!
 //! The back end drops `llvm.canonicalize` of what arithmetic produced, and looks through casts to
-//! see that. But two canonical f16 are not one canonical f32. Such operands are hidden from it.
+//! see that. But two canonical f16 are not one canonical f32.
 
-use inkwell::module::Module;
-use inkwell::types::{BasicType, BasicTypeEnum, FloatType};
+use inkwell::types::{BasicTypeEnum, FloatType};
 use inkwell::values::{BasicValue, BasicValueEnum, InstructionOpcode as Op, InstructionValue};
 
 /// Further than the back end looks.
@@ -49,22 +48,7 @@ fn is_foreign(value: BasicValueEnum, own: FloatType, depth: u32) -> bool {
         || moves_bits && operands.any(|operand| is_foreign(operand, own, depth - 1))
 }
 
-pub fn hide_foreign_operands(module: &Module) -> Result<(), String> {
-    let context = module.get_context();
-    let builder = context.create_builder();
-    let blocks = module.get_functions().flat_map(|function| function.get_basic_block_iter());
-    let instructions = blocks.flat_map(|block| block.get_instructions());
-    for call in instructions.filter(|it| calls(*it, "llvm.canonicalize")) {
-        let operand = call.get_operand(0).and_then(|it| it.value());
-        let is_at_risk = |it: &_| format(*it).is_some_and(|own| is_foreign(*it, own, DEPTH));
-        let Some(operand) = operand.filter(is_at_risk) else { continue };
-        let ty = operand.get_type().fn_type(&[operand.get_type().into()], false);
-        let nothing =
-            context.create_inline_asm(ty, String::new(), "=v,0".into(), false, false, None, false);
-        builder.position_before(&call);
-        let hidden = builder.build_indirect_call(ty, nothing, &[operand.into()], "");
-        let hidden = hidden.map_err(|error| error.to_string())?.try_as_basic_value().basic();
-        call.set_operand(0, hidden.unwrap_or(operand));
-    }
-    Ok(())
+pub fn is_at_risk(call: InstructionValue, operand: BasicValueEnum) -> bool {
+    calls(call, "llvm.canonicalize")
+        && format(operand).is_some_and(|own| is_foreign(operand, own, DEPTH))
 }
