@@ -210,6 +210,8 @@ fn codegen_options(target: TargetId) -> Vec<String> {
     // 16-bit factors for bytes. Only the unsigned dot product instruction is lost with it.
     options.extend(["-Xclang", "-target-feature", "-Xclang", "-dot7-insts"]);
     options.extend(["-Xclang", "-disable-llvm-passes"]);
+    // The back end's own passes can break the IR, and would then go on to make wrong code of it.
+    options.push("-fverify-intermediate-code");
     options.into_iter().map(String::from).chain([version_option(target)]).collect()
 }
 

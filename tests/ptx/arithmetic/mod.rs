@@ -24,14 +24,26 @@ test_ptx!(
 );
 test_ptx!(
     known_bits,
-    Case::threads(THREADS, known_bits).input(&(1..=2 * THREADS).map(hash).collect::<Vec<_>>())
+    Case::threads(THREADS, known_bits).input(&(0..THREADS).flat_map(words).collect::<Vec<_>>())
+);
+test_ptx!(
+    constant_choices,
+    Case::threads(THREADS, |_| [3 * u64::from(ONE_AND_ZERO), 2.5f64.to_bits()])
+        .input(&[0, ONE_AND_ZERO].repeat(THREADS as usize))
 );
 
-fn known_bits(t: u32) -> [u64; 9] {
-    let [low, high] = [hash(2 * t + 1), hash(2 * t + 2)];
+/// Some have 32 ones, and some 32 leading zeros.
+fn words(t: u32) -> [u32; 2] {
+    [[u32::MAX, hash(t), hash(t)][t as usize % 3], hash(t) * u32::from(t % 5 != 1)]
+}
+
+fn known_bits(t: u32) -> [u64; 8] {
+    let [low, high] = words(t);
     let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
-    let (x, spare) = (pair(low, high), 32 - t.leading_zeros());
-    let extended = |word: u32| ((word << spare) as i32 >> spare) as u32 as u64;
+    let x = pair(low, high);
+    let extended = |word: u32, width: u32| {
+        ((word.unbounded_shl(32 - width) as i32).unbounded_shr(32 - width) as u32).into()
+    };
     let most = x | -1000i64 as u64;
     [
         x | pair(high, u32::MAX),
@@ -40,9 +52,8 @@ fn known_bits(t: u32) -> [u64; 9] {
         x | !pair(high, 0),
         x | [-1000i64, -100][t as usize % 2] as u64,
         most | most.wrapping_add(77),
-        extended(high),
-        extended(low),
-        (high << spare >> spare).into(),
+        extended(high, low.count_ones()),
+        extended(low, high.leading_zeros()),
     ]
 }
 

@@ -4,7 +4,9 @@
 //! see that. But two canonical f16 are not one canonical f32.
 
 use inkwell::types::{BasicTypeEnum, FloatType};
-use inkwell::values::{BasicValue, BasicValueEnum, InstructionOpcode as Op, InstructionValue};
+use inkwell::values::{
+    BasicValue, BasicValueEnum, FloatValue, InstructionOpcode as Op, InstructionValue,
+};
 
 /// Further than the back end looks.
 const DEPTH: u32 = 8;
@@ -25,7 +27,11 @@ fn calls(instruction: InstructionValue, prefix: &str) -> bool {
 
 /// Whether bits of `value` may be those of a float of another format than `own`.
 fn is_foreign(value: BasicValueEnum, own: FloatType, depth: u32) -> bool {
-    let Some(source) = value.as_instruction_value().filter(|_| depth > 0) else { return false };
+    let Some(source) = value.as_instruction_value().filter(|_| depth > 0) else {
+        // The back end itself takes an f64 apart into two f32, which hides that it is a NaN.
+        let constant = FloatValue::try_from(value).ok().and_then(FloatValue::get_constant);
+        return constant.is_some_and(|(number, _)| number.is_nan());
+    };
     let moves_bits = matches!(
         source.get_opcode(),
         Op::BitCast

@@ -43,6 +43,17 @@ fn field_width(amount: BasicValueEnum) -> Option<BasicValueEnum> {
     operand(source, 1).filter(|_| is_from_32)
 }
 
+/// Whether each element of `value` is one of two constants, by a condition of its own.
+fn is_packed_choice(value: BasicValueEnum) -> bool {
+    let select = value.as_instruction_value().filter(|it| it.get_opcode() == Op::Select);
+    let [condition, then, otherwise] = [0, 1, 2].map(|at| operand(select?, at));
+    let is_constant =
+        |it: Option<BasicValueEnum>| it.and_then(|it| it.as_instruction_value()).is_none();
+    condition.is_some_and(BasicValueEnum::is_vector_value)
+        && is_constant(then)
+        && is_constant(otherwise)
+}
+
 /// What must take the place of an operand, if anything must.
 fn replacement<'a>(
     module: &Module<'a>,
@@ -50,13 +61,15 @@ fn replacement<'a>(
     instruction: InstructionValue<'a>,
     at: u32,
 ) -> Option<Result<BasicValueEnum<'a>, BuilderError>> {
-    let value = operand(instruction, at)?;
+    let (opcode, value) = (instruction.get_opcode(), operand(instruction, at)?);
     let hide = || {
         builder.position_before(&instruction);
         hidden(module, builder, value)
     };
-    match (instruction.get_opcode(), at) {
+    match (opcode, at) {
         (Op::Call, 0) => canonical::is_at_risk(instruction, value).then(hide),
+        // It moves arithmetic into such a choice, even through a cast that joins the elements.
+        (Op::BitCast, 0) => is_packed_choice(value).then(hide),
         // Once it has split a 64-bit `or` in two, it folds `x | -1` to `x`. A sum can become one.
         (Op::Or | Op::Add, _) if is_integer(value, 64) && constant(value).is_none() => {
             known_bits::has_word_of_ones(value).then(hide)
@@ -76,11 +89,9 @@ pub fn avoid(module: &Module) -> Result<(), BuilderError> {
     let builder = module.get_context().create_builder();
     let blocks = module.get_functions().flat_map(|function| function.get_basic_block_iter());
     for instruction in blocks.flat_map(|block| block.get_instructions()) {
-        if matches!(instruction.get_opcode(), Op::Call | Op::Or | Op::Add | Op::LShr | Op::AShr) {
-            for at in 0..2 {
-                if let Some(value) = replacement(module, &builder, instruction, at) {
-                    instruction.set_operand(at, value?);
-                }
+        for at in 0..instruction.get_num_operands().min(2) {
+            if let Some(value) = replacement(module, &builder, instruction, at) {
+                instruction.set_operand(at, value?);
             }
         }
     }
