@@ -1,32 +1,9 @@
 """Triton's add, softmax and layer norm against NumPy, with no framework around them."""
 
-import ctypes
-
 import numpy as np
 import triton
 import triton.language as tl
-
-driver = ctypes.CDLL("libcuda.so.1")
-
-
-class Tensor:
-    """What Triton needs of a tensor: an address and an element type."""
-
-    dtype = tl.float32
-
-    def __init__(self, values: np.ndarray) -> None:
-        self.host = np.ascontiguousarray(values, dtype=np.float32)
-        self.size, self.address = ctypes.c_size_t(self.host.nbytes), ctypes.c_void_p()
-        assert driver.cuMemAlloc_v2(ctypes.byref(self.address), self.size) == 0
-        assert driver.cuMemcpyHtoD_v2(self.address, self.host.ctypes, self.size) == 0
-
-    def data_ptr(self) -> int | None:
-        return self.address.value
-
-    def numpy(self) -> np.ndarray:
-        values = np.empty_like(self.host)
-        assert driver.cuMemcpyDtoH_v2(values.ctypes, self.address, self.size) == 0
-        return values
+from triton_tensor import Tensor
 
 
 @triton.jit
@@ -57,11 +34,9 @@ def layer_norm(
 
 
 def main() -> None:
-    # This makes the context, as a framework would.
-    triton.runtime.driver.active.get_current_stream(0)
     rows, n = 13, 781
     random = np.random.default_rng(1)
-    x, y, out = (Tensor(random.normal(size=(rows, n))) for _ in range(3))
+    x, y, out = (Tensor(random.normal(size=(rows, n)).astype(np.float32)) for _ in range(3))
     exact = x.host.astype(np.float64)
 
     add[(triton.cdiv(rows * n, 1024),)](x, y, out, rows * n, 1024)

@@ -31,6 +31,12 @@ fn unpack() -> Result<PathBuf> {
     })
 }
 
+/// Runs it, and gives the folder where it keeps the modules that it linked, which hold their PTX.
+pub fn linked_modules() -> Result<PathBuf> {
+    run(&Bench::new("gfx1100".into())?)?;
+    Ok(unpack()?.join("usr/share/hashcat/kernels"))
+}
+
 pub(super) fn run(bench: &Bench) -> Result<()> {
     let root = unpack()?;
     let password = bench.folder.join("password");

@@ -1,6 +1,6 @@
 //! `cargo xtask clients`: runs real CUDA programs, unmodified, under `carmine run`.
 
-mod hashcat;
+pub mod hashcat;
 mod llama;
 
 use std::ffi::OsStr;
@@ -111,6 +111,12 @@ struct Bench {
 }
 
 impl Bench {
+    fn new(target: String) -> Result<Bench> {
+        let folder = test_support::output_dir().with_file_name("clients");
+        fs::create_dir_all(&folder)?;
+        Ok(Bench { install: build::product("release")?, target, folder })
+    }
+
     fn carmine(&self) -> Result<Command> {
         let mut carmine = Command::new(self.install.binary()?);
         carmine.env_remove("LD_LIBRARY_PATH").env("CARMINE_CACHE_DIR", self.folder.join("cache"));
@@ -126,6 +132,7 @@ impl Bench {
     fn python(&self, environment: &Venv, name: &str) -> Result<Command> {
         let mut python = self.command(environment.ensure()?.join("bin/python"))?;
         python.arg(script(name)).env("TRITON_CACHE_DIR", self.folder.join("triton"));
+        python.env("PYTHONPATH", install::checkout().join("tests/support/python"));
         Ok(python)
     }
 }
@@ -140,9 +147,7 @@ fn script(name: &str) -> PathBuf {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let folder = test_support::output_dir().with_file_name("clients");
-    fs::create_dir_all(&folder)?;
-    let bench = Bench { install: build::product("release")?, target: args.emulate, folder };
+    let bench = Bench::new(args.emulate)?;
     match args.client {
         Client::Numba { options } => {
             let outcomes = bench.folder.join(format!("numba-{}.jsonl", bench.target));

@@ -34,6 +34,8 @@ pub enum Source {
     Triton,
     /// Kernels of ours, through Numba.
     Numba,
+    /// What hashcat has NVRTC make for MD5 and SHA-512.
+    Hashcat,
     /// The PTX in llama.cpp's CUDA library.
     Llama,
 }
@@ -48,6 +50,7 @@ impl Source {
             Source::Cub => cub(),
             Source::Triton => python("triton", &TRITON),
             Source::Numba => python("numba", &NUMBA),
+            Source::Hashcat => hashcat(),
             Source::Llama => llama(),
         }
     }
@@ -127,14 +130,32 @@ fn python(name: &str, venv: &Venv) -> Result<PathBuf> {
     })
 }
 
-fn llama() -> Result<PathBuf> {
-    ensure("llama", "7880", |folder| {
-        let library = fs::read(toolchain::LLAMA_CPP.ensure()?.join("lib/libggml-cuda.so"))?;
-        for (index, module) in fatbin::modules(&library)?.iter().enumerate() {
-            if let Some(choice) = module.choices(86).first() {
-                fs::write(folder.join(format!("{index:03}.ptx")), choice.unpack()?.concat())?;
-            }
+/// Writes each module of a container as `PREFIXnnn.ptx`.
+fn extract(container: &Path, folder: &Path, prefix: &str) -> Result<()> {
+    for (index, module) in fatbin::modules(&fs::read(container)?)?.iter().enumerate() {
+        if let Some(choice) = module.choices(86).first() {
+            fs::write(folder.join(format!("{prefix}{index:03}.ptx")), choice.unpack()?.concat())?;
+        }
+    }
+    Ok(())
+}
+
+fn hashcat() -> Result<PathBuf> {
+    ensure("hashcat", "MD5 SHA-512", |folder| {
+        for module in fs::read_dir(crate::clients::hashcat::linked_modules()?)? {
+            let path = module?.path();
+            extract(
+                &path,
+                folder,
+                &format!("{}-", path.file_prefix().unwrap_or_default().display()),
+            )?;
         }
         Ok(())
+    })
+}
+
+fn llama() -> Result<PathBuf> {
+    ensure("llama", "7880", |folder| {
+        extract(&toolchain::LLAMA_CPP.ensure()?.join("lib/libggml-cuda.so"), folder, "")
     })
 }
