@@ -13,9 +13,6 @@ use ptx_parser::limits::FILE_BYTES;
 
 use crate::{nvvm, report};
 
-/// Of the PTX that a container offers, the one that the runtime picks by default.
-const COMPUTE_CAPABILITY: u32 = 86;
-
 /// The options of every command that reads device code.
 #[derive(clap::Args)]
 pub struct Options {
@@ -94,7 +91,9 @@ pub struct Module<'a> {
 impl Module<'_> {
     /// Its PTX files.
     pub fn sources(&self) -> Result<Vec<Source>> {
-        let Some(choice) = self.packed.choices(COMPUTE_CAPABILITY).into_iter().next() else {
+        // The same as the runtime takes, or `precompile` would prepare other kernels than run.
+        let (major, minor) = jit::settings::compute_capability()?;
+        let Some(choice) = self.packed.choices(10 * major + minor).into_iter().next() else {
             bail!("{} has no PTX: {}", self.name, fatbin::REBUILD_ADVICE);
         };
         let files = choice.unpack().with_context(|| self.name.clone())?;

@@ -10,7 +10,7 @@ mod kernel;
 mod link;
 mod pool;
 mod protocol;
-mod settings;
+pub mod settings;
 mod version;
 mod worker;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use cuda_abi::{Address, Error, Out, Result, exports};
 use install::Install;
-use jit::Jit;
+use jit::{Jit, settings};
 
 use crate::context::Context;
 use crate::device::Device;
@@ -32,11 +32,11 @@ pub fn get() -> Result<&'static Driver> {
 
 impl Driver {
     fn start() -> Result<Self> {
-        let capability = version_setting("CARMINE_COMPUTE_CAPABILITY", (8, 6))?;
+        let capability = settings::compute_capability().map_err(bad_setting)?;
         open_hip()
             .map_err(|cause| Error::NO_DEVICE.because(format_args!("cannot load HIP: {cause}")))?;
         let count = hip::call!(hipGetDeviceCount(_)).unwrap_or(0);
-        if count == 0 && env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
+        if count == 0 && !is_emulated() && env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
             tracing::warn!("HIP found no AMD GPU; `carmine run --emulate gfx1100` needs none");
         }
         Error::NO_DEVICE.when(count == 0)?;
@@ -66,36 +66,29 @@ impl Driver {
     }
 }
 
+fn is_emulated() -> bool {
+    env::var_os("CARMINE_EMULATE").is_some_and(|target| !target.is_empty())
+}
+
 fn open_hip() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let install = Install::locate()?;
-    if env::var_os("CARMINE_EMULATE").is_some_and(|target| !target.is_empty()) {
+    if is_emulated() {
         Ok(hip::open(Some(&install.emulator()?), &install.pinned_hip()?)?)
     } else {
         Ok(hip::open(None, &install.hip()?)?)
     }
 }
 
-/// A setting of the form `MAJOR.MINOR`.
-fn version_setting(name: &str, default: (u32, u32)) -> Result<(u32, u32)> {
-    let Some(value) = env::var_os(name).filter(|value| !value.is_empty()) else {
-        return Ok(default);
-    };
-    let value = value.to_string_lossy();
-    let parse = |(major, minor): (&str, &str)| {
-        Some((major.parse::<u8>().ok()?.into(), minor.parse().ok().filter(|&minor| minor < 10)?))
-    };
-    value.trim().split_once('.').and_then(parse).ok_or_else(|| {
-        let (major, minor) = default;
-        Error::INVALID_VALUE
-            .because(format_args!("{name} is `{value}`; write it like {major}.{minor}"))
-    })
+fn bad_setting(error: jit::Error) -> Error {
+    Error::INVALID_VALUE.because(error)
 }
 
 /// The reported driver version, as in 13020.
 pub fn version() -> Result<i32> {
     static VERSION: OnceLock<Result<(u32, u32)>> = OnceLock::new();
-    let (major, minor) =
-        (*VERSION.get_or_init(|| version_setting("CARMINE_DRIVER_VERSION", (13, 2))))?;
+    let (major, minor) = (*VERSION.get_or_init(|| {
+        settings::version("CARMINE_DRIVER_VERSION", (13, 2)).map_err(bad_setting)
+    }))?;
     Ok((major * 1000 + minor * 10) as i32)
 }
 

@@ -82,6 +82,18 @@ fn containers_give_the_same_code_as_their_ptx() {
 }
 
 #[test]
+fn the_reported_compute_capability_picks_a_containers_ptx() {
+    let folder = Folder::new("capability");
+    folder.write("two.cu", "extern \"C\" __global__ void k(int* at) { *at = __CUDA_ARCH__; }");
+    let forms = "-gencode arch=compute_75,code=compute_75 -gencode arch=compute_86,code=compute_86";
+    succeed(&mut folder.inside(nvcc(), &format!("-fatbin {forms} two.cu")));
+    for (setting, stored) in [("", "i32 860"), ("7.5", "i32 750")] {
+        let mut compile = folder.carmine("compile two.fatbin --arch gfx1030 --emit llvm");
+        assert_has(&succeed(compile.env("CARMINE_COMPUTE_CAPABILITY", setting)), &[stored]);
+    }
+}
+
+#[test]
 fn the_target_is_detected_through_hip() {
     let folder = Folder::new("detect");
     succeed(folder.carmine("compile scale.ptx").env("CARMINE_EMULATE", "gfx942"));
