@@ -20,7 +20,7 @@ pub fn run() -> Result<()> {
     // With this variable the tests write out what they would give to a CUDA driver.
     for selection in [
         &["conformance", "--test", "ptx", "--", "--skip", "_hip"][..],
-        &["sweep", "--test", "forms"],
+        &["sweep", "--test", "forms", "--test", "chains"],
     ] {
         let mut tests = cargo();
         process::output(

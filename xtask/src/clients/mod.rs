@@ -1,5 +1,6 @@
 //! `cargo xtask clients`: runs real CUDA programs, unmodified, under `carmine run`.
 
+mod cudarc;
 pub mod hashcat;
 mod llama;
 
@@ -48,18 +49,6 @@ const CUDA_13: Conda = Conda::new(
 const CUBLAS: [Conda; 2] = [
     Conda::new("cublas12", &["libcublas-dev=12.9.1.4"]).without_dependencies(),
     Conda::new("cublas13", &["libcublas-dev=13.3.0.5"]).without_dependencies(),
-];
-
-/// cudarc's tests that time the hardware, and why each cannot hold without it.
-const CUDARC_LEFT_OUT: [(&str, &str); 2] = [
-    (
-        "test_pinned_copy_is_faster",
-        "it wants pinned copies 1.5 times as fast as pageable ones, and both are copies by the CPU",
-    ),
-    (
-        "test_default_pinned_host_reads_are_faster_than_write_combined",
-        "it wants write-combined memory to read half as fast, and it is ordinary memory",
-    ),
 ];
 
 #[derive(clap::Args)]
@@ -155,32 +144,11 @@ pub fn run(args: Args) -> Result<()> {
         }
         Client::Triton => process::run(&mut bench.python(&TRITON, "triton_numpy.py")?),
         Client::CudaCore => process::run(&mut bench.python(&NUMBA, "cuda_core.py")?),
-        Client::Cudarc => cudarc(&bench),
+        Client::Cudarc => cudarc::run(bench),
         Client::Hashcat => hashcat::run(&bench),
         Client::Llama(args) => llama::run(&bench, args),
         Client::LaunchCost => launch_cost(&bench),
     }
-}
-
-fn cudarc(bench: &Bench) -> Result<()> {
-    let source = toolchain::crate_source("cudarc", "0.19.10")?;
-    // Cargo would take a folder inside the checkout for a member of its workspace.
-    let copy = tempfile::tempdir()?;
-    process::run(Command::new("cp").arg("-R").arg(source.join(".")).arg(copy.path()))?;
-    let mut cargo = bench.command(test_support::cargo().get_program())?;
-    cargo.env("LD_LIBRARY_PATH", nvrtc_folder()?);
-    cargo.current_dir(copy.path()).env("CARGO_TARGET_DIR", bench.folder.join("cudarc"));
-    cargo.args(["test", "--lib", "--no-default-features"]);
-    cargo.args(["--features", "std,driver,nvrtc,dynamic-loading,cuda-12090"]);
-    cargo.args(["--", "--exact"]);
-    for (test, _) in CUDARC_LEFT_OUT {
-        cargo.arg("--skip").arg(format!("driver::safe::core::tests::{test}"));
-    }
-    let outcome = process::run(&mut cargo);
-    for (test, reason) in CUDARC_LEFT_OUT {
-        println!("left out, as it fails on the emulator: {test}\n    {reason}");
-    }
-    outcome
 }
 
 fn launch_cost(bench: &Bench) -> Result<()> {
