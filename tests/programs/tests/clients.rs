@@ -8,6 +8,7 @@ use test_support::{scratch, succeed, toolchain};
 fn python(environment: &str, script: &str) -> Command {
     let mut python = run("gfx1100", &toolchain(&format!("{environment}/bin/python")));
     python.arg(install::checkout().join("xtask/clients").join(script));
+    python.env("PYTHONPATH", install::checkout().join("tests/support/python"));
     python
 }
 
