@@ -33,7 +33,9 @@ pub(super) fn run(bench: Bench) -> Result<()> {
         Ok(cargo)
     };
 
+    // They share one context, which one test may not wait for while another captures a stream in it.
     let mut usual = tests(&bench)?;
+    usual.arg("--test-threads=1");
     for (test, reason) in LEFT_OUT {
         println!("left out, as it fails on the emulator: {test}\n    {reason}");
         usual.arg("--skip").arg(format!("driver::safe::core::tests::{test}"));
