@@ -45,6 +45,8 @@ pub(super) fn run(bench: Bench) -> Result<()> {
     // Those that cudarc ignores need two GPUs, or a process of their own.
     let two_gpus = Bench { target: format!("{0},{0}", bench.target), ..bench };
     let ignored = process::output(tests(&two_gpus)?.args(["--ignored", "--list"]))?;
-    let mut names = ignored.lines().filter_map(|line| line.strip_suffix(": test"));
-    names.try_for_each(|name| process::run(tests(&two_gpus)?.args(["--ignored", name])))
+    let names = ignored.lines().filter_map(|line| line.strip_suffix(": test"));
+    let outcomes: Vec<_> =
+        names.map(|name| process::run(tests(&two_gpus)?.args(["--ignored", name]))).collect();
+    outcomes.into_iter().collect()
 }
