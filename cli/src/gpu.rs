@@ -1,6 +1,5 @@
 //! Which GPU a command is for: the one named, the machine's own, or an emulated one.
 
-use std::env;
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -25,7 +24,7 @@ pub fn detect() -> Result<Option<TargetId>> {
 
 /// `CARMINE_EMULATE`, if it is set.
 pub fn emulated() -> Option<OsString> {
-    env::var_os("CARMINE_EMULATE").filter(|targets| !targets.is_empty())
+    jit::settings::path("CARMINE_EMULATE").map(OsString::from)
 }
 
 /// What `CARMINE_EMULATE` must be for kernels to run, unless they run on a real GPU. `stand_in` is

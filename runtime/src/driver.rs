@@ -67,7 +67,7 @@ impl Driver {
 }
 
 fn is_emulated() -> bool {
-    env::var_os("CARMINE_EMULATE").is_some_and(|target| !target.is_empty())
+    jit::settings::path("CARMINE_EMULATE").is_some()
 }
 
 fn open_hip() -> std::result::Result<(), Box<dyn std::error::Error>> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::form::{Form, Operands, Type, register_type};
+use crate::form::{Form, OPERAND_NAMES, Operands, Type, register_type};
 use crate::want::Want;
 use crate::{inputs, mask, model};
 
@@ -129,7 +129,7 @@ fn text(types: &[Type], steps: &[Step]) -> String {
         format!(".reg .{class} {name}; {}", set.unwrap_or_default())
     };
     let mut text = String::from("{ ");
-    for (at, input) in ["$a", "$b", "$c", "$e"].into_iter().enumerate() {
+    for (at, input) in OPERAND_NAMES.into_iter().enumerate() {
         text += &declare(&format!("v{at}"), types[at], Some(input.into()));
     }
     for (step, at) in steps.iter().zip(types.len() - steps.len()..) {

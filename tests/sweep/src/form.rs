@@ -8,7 +8,7 @@ use crate::want::Want;
 
 /// The bits of the operands `$a`, `$b`, `$c` and `$e`.
 pub type Operands = [u64; 4];
-const OPERAND_NAMES: [&str; 4] = ["$a", "$b", "$c", "$e"];
+pub const OPERAND_NAMES: [&str; 4] = ["$a", "$b", "$c", "$e"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

@@ -42,7 +42,7 @@ pub fn sweep(family: &str, forms: Vec<Form>) {
     sweep_some(family, forms, if is_full() { usize::MAX } else { QUICK_FORMS });
 }
 
-/// The same with every form, however shallow the sweep.
+/// The same at any depth: every form in the mixed setting, and a quarter of them in each other.
 pub fn sweep_all(family: &str, forms: Vec<Form>) {
     let count = forms.len();
     sweep_some(family, forms, count);
