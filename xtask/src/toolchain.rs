@@ -9,10 +9,16 @@ use anyhow::{Context, Result};
 
 use crate::process;
 
-/// LLVM 19, comgr, the device bitcode and HIP: all that the product needs.
+/// LLVM 19 and 22, comgr, the device bitcode and HIP: all that the product needs.
 pub const ROCM: Conda = Conda::new(
     "rocm",
-    &["llvmdev=19.1.7", "rocm-comgr=6.3.3", "rocm-device-libs=6.4.3", "hip-runtime-amd=6.3.3"],
+    &[
+        "llvmdev=19.1.7",
+        "llvm-tools-22=22.1.6",
+        "rocm-comgr=6.3.3",
+        "rocm-device-libs=6.4.3",
+        "hip-runtime-amd=6.3.3",
+    ],
 );
 
 /// NVIDIA's compilers and headers, which make and vet the tests' input.
