@@ -65,6 +65,8 @@ pub struct CodeObject<'a> {
     pub text: Range<usize>,
     /// What the host can look up.
     pub symbols: Vec<Symbol>,
+    /// The names of the tools that made it.
+    pub comment: String,
     segments: Vec<(usize, &'a [u8])>,
     relocations: Vec<Relocation>,
 }
@@ -83,6 +85,7 @@ impl<'a> CodeObject<'a> {
             size: 0,
             text: 0..0,
             symbols: Vec::new(),
+            comment: String::new(),
             segments: Vec::new(),
             relocations: Vec::new(),
         };
@@ -92,6 +95,9 @@ impl<'a> CodeObject<'a> {
             }
         }
         let sections = header.sections(LE, bytes)?;
+        if let Some((_, section)) = sections.section_by_name(LE, b".comment") {
+            object.comment = String::from_utf8_lossy(section.data(LE, bytes)?).into_owned();
+        }
         let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM)?;
         for symbol in symbols.iter() {
             if symbol.st_type() == elf::STT_OBJECT && !symbol.is_undefined(LE) {

@@ -15,6 +15,7 @@ pub struct Kernel {
     pub name: String,
     /// The address of its descriptor, by which a dispatch packet names it.
     pub address: u64,
+    pub device: usize,
     pub descriptor: Descriptor,
     pub program: Arc<Program>,
 }
@@ -48,14 +49,20 @@ impl Executable {
         let image = mapping.bytes_mut();
         object.place(image);
         let text = &image[object.text.clone()];
-        let program = Arc::new(Program::new(target, base, object.text.start, text));
+        let allowed = crate::settings::get()?.allowed.for_object(&object);
+        let program = Arc::new(Program::new(target, allowed, base, object.text.start, text));
         for symbol in &object.symbols {
             let descriptor = image[symbol.range.clone()].first_chunk::<DESCRIPTOR_BYTES>();
             if let (Some(name), Some(descriptor)) = (symbol.kernel(), descriptor) {
                 let address = base + symbol.range.start as u64;
                 let descriptor = Descriptor::parse(descriptor, &target);
-                let kernel =
-                    Kernel { name: name.into(), address, descriptor, program: program.clone() };
+                let kernel = Kernel {
+                    name: name.into(),
+                    address,
+                    device,
+                    descriptor,
+                    program: program.clone(),
+                };
                 lock(&KERNELS).insert(address, Arc::new(kernel));
             }
         }

@@ -13,6 +13,8 @@ pub enum Kind {
     Instruction = 3,
     Trap = 4,
     Hang = 5,
+    /// One of [`crate::rules`].
+    Rule = 6,
 }
 
 #[derive(Debug)]

@@ -13,6 +13,7 @@ mod isa;
 mod launch;
 mod memory;
 mod queue;
+mod rules;
 mod settings;
 mod signal;
 mod watcher;

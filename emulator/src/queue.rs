@@ -192,7 +192,7 @@ impl Queue {
         let status = match fault.kind {
             Kind::Address | Kind::Misaligned => APERTURE_VIOLATION,
             Kind::Instruction => ILLEGAL_INSTRUCTION,
-            Kind::Trap | Kind::Hang => EXCEPTION,
+            Kind::Trap | Kind::Hang | Kind::Rule => EXCEPTION,
         };
         if let Some((callback, data)) = self.on_error {
             callback(status, self, data as *mut c_void);

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use targets::{DEFAULT_EMULATED, TargetId};
 
+use crate::rules::Allowed;
+
 pub struct Settings {
     /// One GPU for each.
     pub devices: Vec<TargetId>,
@@ -21,6 +23,7 @@ pub struct Settings {
     pub threads: usize,
     /// How long all waves may wait before that is a fault.
     pub patience: Duration,
+    pub allowed: Allowed,
 }
 
 /// The settings, or what is wrong with them.
@@ -44,6 +47,8 @@ fn read() -> Result<Settings, String> {
     });
     let threads = parse("CARMINE_EMULATOR_THREADS", "a number above 0")?;
     let patience = parse("CARMINE_EMULATOR_PATIENCE", "a whole number of seconds")?;
+    let allowed = parse::<String>("CARMINE_EMULATOR_ALLOW", "a list of rules")?;
+    let allowed = allowed.map_or(Ok(Allowed::default()), |list| list.parse());
     Ok(Settings {
         devices: devices.map_err(|error| format!("CARMINE_EMULATE: {error}"))?,
         stats: stats.transpose()?,
@@ -51,6 +56,7 @@ fn read() -> Result<Settings, String> {
         stress: parse::<u8>("CARMINE_EMULATOR_STRESS", "0 or 1")?.is_some_and(|on| on != 0),
         threads: threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
         patience: Duration::from_secs(patience.unwrap_or(10)),
+        allowed: allowed.map_err(|error| format!("CARMINE_EMULATOR_ALLOW: {error}"))?,
     })
 }
 

@@ -1,6 +1,8 @@
 //! The emulator under AMD's HIP, with none of our compiler in the loop: hiprtc builds the kernels.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod rules;
+
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;

@@ -4,6 +4,7 @@
 mod agents;
 mod code;
 mod copies;
+mod grants;
 mod pools;
 mod queues;
 mod sharing;
@@ -165,7 +166,7 @@ macro_rules! always_satisfied {
 }
 
 always_satisfied! {
-    hsa_shut_down hsa_amd_agents_allow_access hsa_amd_coherency_set_type
+    hsa_shut_down hsa_amd_coherency_set_type
     hsa_memory_register hsa_memory_deregister hsa_executable_freeze
     hsa_amd_profiling_async_copy_enable hsa_amd_profiling_set_profiler_enabled
     hsa_amd_queue_cu_set_mask hsa_amd_queue_set_priority

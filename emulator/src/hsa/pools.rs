@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::sync::Mutex;
 
-use super::{Agent, Answer, Error, Out, Status};
+use super::{Agent, Answer, Array, Error, Out, Status, grants};
 use crate::lock;
 use crate::memory::{self, Mapping, Owner, PAGE};
 
@@ -77,9 +77,10 @@ pub struct Allocation {
 /// What the program may free, by address.
 pub static ALLOCATIONS: Mutex<BTreeMap<u64, Allocation>> = Mutex::new(BTreeMap::new());
 
-/// Returns its address.
+/// Returns its address. Only the GPU that holds it may use it yet.
 pub fn add_allocation(pages: Mapping, owner: Owner, charge: Option<Charge>) -> u64 {
     let start = memory::register(pages, owner);
+    _ = grants::share(start, 0);
     lock(&ALLOCATIONS).insert(start, Allocation { _charge: charge, file: None });
     start
 }
@@ -144,7 +145,9 @@ extern "C" fn hsa_amd_memory_pool_allocate(
     address.set(match pool.agent().gpu() {
         Ok((device, _)) => {
             let charge = Charge::new(device, size)?;
-            add_allocation(Mapping::poisoned(size)?, Owner::Device(device), Some(charge))
+            let owner =
+                if pool.flags() == FINE_GRAINED { Owner::FineGrained } else { Owner::Device };
+            add_allocation(Mapping::poisoned(size)?, owner(device), Some(charge))
         }
         Err(_) if size as u64 > capacity() => return Err(Error::RESOURCES),
         Err(_) => add_allocation(Mapping::zeroed(size)?, Owner::Host, None),
@@ -162,8 +165,8 @@ pub extern "C" fn hsa_amd_memory_pool_free(address: u64) -> Status {
 extern "C" fn hsa_amd_memory_lock_to_pool(
     host: u64,
     size: usize,
-    _agents: *const Agent,
-    _agent_count: i32,
+    agents: Array<Agent>,
+    agent_count: u32,
     _pool: Pool,
     _flags: u32,
     device_address: Out<u64>,
@@ -171,7 +174,8 @@ extern "C" fn hsa_amd_memory_lock_to_pool(
     if host == 0 || size == 0 {
         return Err(Error::ARGUMENT);
     }
-    memory::lend(host, size, Owner::Pinned);
+    let devices = grants::devices_or_all(agents.of(agent_count as usize));
+    memory::lend(host, size, Owner::Pinned).grant.set(devices);
     device_address.set(host)
 }
 
@@ -198,10 +202,12 @@ extern "C" fn hsa_amd_pointer_info(address: u64, info: Out<PointerInfo>) -> Stat
         None => (0, Agent(0), 0, 0),
         Some(region) => {
             let (kind, owner) = match region.owner {
-                Owner::Device(device) | Owner::Code(device) => (1, Agent::of_device(device)),
+                Owner::Device(device) | Owner::FineGrained(device) | Owner::Code(device) => {
+                    (1, Agent::of_device(device))
+                }
                 Owner::Host => (1, Agent::CPU),
                 Owner::Pinned => (2, Agent::CPU),
-                Owner::Virtual { .. } => (0, Agent(0)),
+                Owner::Virtual(_) => (0, Agent(0)),
             };
             (kind, owner, region.start, region.end)
         }

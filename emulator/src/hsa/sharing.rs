@@ -7,7 +7,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 
-use super::{Agent, Error, Out, Status, pools};
+use super::{Agent, Array, Error, Out, Status, grants, pools};
 use crate::memory::{self, Mapping, Owner};
 
 /// An `hsa_amd_ipc_memory_t`.
@@ -26,7 +26,7 @@ struct Handle {
 extern "C" fn hsa_amd_ipc_memory_create(address: u64, _size: usize, out: Out<Handle>) -> Status {
     let region = memory::find(address).filter(|region| region.start == address);
     let region = region.ok_or(Error::ALLOCATION)?;
-    let Owner::Device(device) = region.owner else { return Err(Error::ALLOCATION) };
+    let device = region.owner.device().ok_or(Error::ALLOCATION)?;
     let mut allocations = crate::lock(&pools::ALLOCATIONS);
     let file = match &mut allocations.get_mut(&address).ok_or(Error::ALLOCATION)?.file {
         Some(file) => file,
@@ -45,8 +45,8 @@ extern "C" fn hsa_amd_ipc_memory_create(address: u64, _size: usize, out: Out<Han
 extern "C" fn hsa_amd_ipc_memory_attach(
     &Handle { process, descriptor, inode, size, device }: &Handle,
     _size: usize,
-    _agent_count: u32,
-    _agents: *const Agent,
+    agent_count: u32,
+    agents: Array<Agent>,
     out: Out<u64>,
 ) -> Status {
     let path = format!("/proc/{process}/fd/{descriptor}");
@@ -57,7 +57,9 @@ extern "C" fn hsa_amd_ipc_memory_attach(
     let mapping = Mapping::reserved(0, size as usize)?;
     mapping.attach(0, size as usize, &file, 0)?;
     let device = (device as usize).min(super::settings()?.devices.len() - 1);
-    out.set(pools::add_allocation(mapping, Owner::Device(device), None))
+    let start = pools::add_allocation(mapping, Owner::Device(device), None);
+    grants::share(start, grants::devices_or_all(agents.of(agent_count as usize)))?;
+    out.set(start)
 }
 
 #[unsafe(no_mangle)]

@@ -5,13 +5,14 @@ use std::fs::File;
 use std::sync::{Arc, Mutex};
 
 use super::pools::{Charge, Pool};
-use super::{Agent, Array, Error, Out, Status};
+use super::{Error, Out, Status};
 use crate::lock;
 use crate::memory::{self, Mapping, Owner};
 
 struct Physical {
     file: File,
     size: usize,
+    device: usize,
     _charge: Charge,
 }
 
@@ -69,8 +70,9 @@ extern "C" fn hsa_amd_vmem_handle_create(
     _flags: u64,
     handle: Out<u64>,
 ) -> Status {
-    let _charge = Charge::new(pool.agent().gpu()?.0, size)?;
-    let physical = Arc::new(Physical { file: memory::poisoned_file(size)?, size, _charge });
+    let (device, _) = pool.agent().gpu()?;
+    let _charge = Charge::new(device, size)?;
+    let physical = Arc::new(Physical { file: memory::poisoned_file(size)?, size, device, _charge });
     let key = Arc::as_ptr(&physical) as u64;
     lock(&STATE).handles.insert(key, physical);
     handle.set(key)
@@ -92,6 +94,7 @@ extern "C" fn hsa_amd_vmem_map(address: u64, size: usize, from: usize, handle: u
     }
     let (reservation, offset) = state.reservation(address)?;
     reservation.attach(offset, size, &physical.file, from as i64)?;
+    memory::lend(address, size, Owner::Virtual(Some(physical.device)));
     state.mapped.insert(address, (size, physical));
     Ok(())
 }
@@ -108,36 +111,7 @@ extern "C" fn hsa_amd_vmem_unmap(address: u64, size: usize) -> Status {
     Ok(())
 }
 
-#[repr(C)]
-struct Access {
-    permissions: u32,
-    agent: Agent,
-}
-
-const READ: u32 = 1;
-const WRITE: u32 = 2;
-
-/// All agents share one address space here, so they get what the most trusted one is given.
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_set_access(
-    address: u64,
-    size: usize,
-    accesses: Array<Access>,
-    count: usize,
-) -> Status {
-    let permissions = accesses.of(count).iter().fold(0, |all, access| all | access.permissions);
-    let mapped = lock(&STATE).mapped_in(address, size);
-    for &(start, length) in &mapped {
-        memory::release(start);
-        if permissions != 0 {
-            memory::lend(start, length, Owner::Virtual { writable: permissions & WRITE != 0 });
-        }
-    }
-    if mapped.is_empty() { Err(Error::ALLOCATION) } else { Ok(()) }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn hsa_amd_vmem_get_access(address: u64, permissions: Out<u32>) -> Status {
-    let region = memory::find(address);
-    permissions.set(region.map_or(0, |region| READ | if region.is_writable() { WRITE } else { 0 }))
+/// Where the mappings in a range start.
+pub fn mappings(address: u64, size: usize) -> impl Iterator<Item = u64> {
+    lock(&STATE).mapped_in(address, size).into_iter().map(|(start, _)| start)
 }

@@ -29,6 +29,7 @@ pub use wave::{Allotment, Mode, TTMP, Wave};
 
 use crate::fault::Fault;
 use crate::memory::View;
+use crate::rules::Allowed;
 
 /// Why a wave gives up the thread.
 pub enum Stop {
@@ -62,6 +63,7 @@ pub struct Context {
     pub changed_memory: bool,
     pub counts: Counts,
     view: View,
+    allowed: Allowed,
     barrier: Arc<GlobalBarrier>,
     workspace: vector::Workspace,
     /// The values of a matrix instruction's inputs.
@@ -69,13 +71,14 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(barrier: Arc<GlobalBarrier>) -> Context {
+    pub fn new(device: usize, allowed: Allowed, barrier: Arc<GlobalBarrier>) -> Context {
         Context {
             lds: Vec::new(),
             lds_bytes: 0,
             changed_memory: false,
             counts: Counts::default(),
-            view: View::default(),
+            view: View::new(device),
+            allowed,
             barrier,
             workspace: vector::Workspace::default(),
             matrices: Default::default(),

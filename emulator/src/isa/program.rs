@@ -8,6 +8,7 @@ use super::syntax::{Instruction, Machine};
 use super::{Allotment, Class, Context, Counts, Lowered, Op, Stop, Wave};
 use super::{control, disassembly, hardware, matrix, memory, ordering, scalar, vector};
 use crate::fault::{Fault, Kind};
+use crate::rules::Allowed;
 use crate::settings;
 
 #[derive(Default)]
@@ -24,6 +25,7 @@ struct Block {
 
 pub struct Program {
     pub target: TargetId,
+    pub allowed: Allowed,
     /// The address of the code object, and of its code.
     image: u64,
     start: u64,
@@ -33,9 +35,22 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(target: TargetId, image: u64, offset: usize, code: &[u8]) -> Program {
+    pub fn new(
+        target: TargetId,
+        allowed: Allowed,
+        image: u64,
+        offset: usize,
+        code: &[u8],
+    ) -> Program {
         let blocks = std::iter::repeat_with(OnceLock::new).take(code.len() / 4).collect();
-        Program { target, image, start: image + offset as u64, code: code.to_vec(), blocks }
+        Program {
+            target,
+            allowed,
+            image,
+            start: image + offset as u64,
+            code: code.to_vec(),
+            blocks,
+        }
     }
 
     /// Runs a wave until it stops or has done `slice` instructions. Returns how many it did.

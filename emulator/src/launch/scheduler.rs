@@ -89,7 +89,8 @@ fn shuffled(seed: u64, count: u64) -> (u64, u64) {
 
 impl Scheduler<'_> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let mut context = Context::new(self.barrier.clone());
+        let kernel = &self.launch.kernel;
+        let mut context = Context::new(kernel.device, kernel.program.allowed, self.barrier.clone());
         let result = self.run_workgroups(&mut context, scope);
         self.failed.fetch_or(result.is_err(), Relaxed);
         match (&mut *lock(&self.outcome), result) {

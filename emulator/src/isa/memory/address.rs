@@ -53,8 +53,8 @@ impl Access {
     }
 
     #[inline(always)]
-    fn limit_in(self, region: &Region) -> u64 {
-        if self.writes && !region.is_writable() { 0 } else { self.limit(region.end) }
+    fn limit_in(self, region: &Region, device: usize) -> u64 {
+        if region.grant.allows(device, self.writes) { self.limit(region.end) } else { 0 }
     }
 
     #[cold]
@@ -97,8 +97,8 @@ pub struct Places {
     pub active: u32,
     /// Lanes past the end of a buffer. They are not active: they read zero and write nothing.
     pub outside: u32,
-    /// Whether any is in memory that other workgroups can see.
-    pub global: bool,
+    /// The active lanes that are in memory that other workgroups can see.
+    pub global: u32,
 }
 
 impl Address {
@@ -189,18 +189,19 @@ impl Address {
         if let Space::Global | Space::Flat = self.space {
             // Mostly all lanes are in one allocation.
             let first = places.addresses[places.active.trailing_zeros() as usize % WIDTH];
+            let device = context.view.device;
             if first < SHARED_APERTURE
                 && let Some(region) = context.view.find(first)
             {
                 let (start, length) =
-                    (region.start, access.limit_in(region).saturating_sub(region.start));
+                    (region.start, access.limit_in(region, device).saturating_sub(region.start));
                 let mut strays = false;
                 for lane in 0..WIDTH {
                     let outside = places.addresses[lane].wrapping_sub(start) >= length;
                     strays |= outside & (places.active & 1 << lane != 0);
                 }
-                places.global = true;
                 if !strays {
+                    places.global = places.active;
                     return Ok(());
                 }
             }
@@ -236,7 +237,7 @@ impl Address {
                 Space::Scratch => in_scratch(wave, lane, address as u32, access)?,
                 _ => {
                     check_global(context, Some(lane), address, access)?;
-                    places.global = true;
+                    places.global |= 1 << index;
                     address
                 }
             };
@@ -293,10 +294,12 @@ pub fn check_global(
     address: u64,
     access: Access,
 ) -> Result<(), Box<Fault>> {
-    match context.view.find(address) {
-        Some(region) if address < access.limit_in(region) => Ok(()),
-        _ => Err(access.fault(lane, format!("{address:#x}, {}", memory::describe(address)))),
+    let device = context.view.device;
+    if context.view.find(address).is_some_and(|region| address < access.limit_in(region, device)) {
+        return Ok(());
     }
+    let place = memory::describe(address, device, access.writes);
+    Err(access.fault(lane, format!("{address:#x}, {place}")))
 }
 
 #[inline(always)]
@@ -336,8 +339,7 @@ macro_rules! for_each_half {
         for $half in 0..$wave.halves {
             let active = ($wave.exec() >> ($half * WIDTH)) as u32;
             if active != 0 {
-                let mut $places =
-                    Places { addresses: [0; WIDTH], active, outside: 0, global: false };
+                let mut $places = Places { addresses: [0; WIDTH], active, outside: 0, global: 0 };
                 $address.resolve($wave, $context, $half, $access, &mut $places)?;
                 $body
             }

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use super::address::{Access, Address, Places, Space, for_each_half};
+use super::link::Needs;
 use crate::fault::{Fault, Kind};
 use crate::isa::float::{Half, Real, brain_code, brain_value};
 use crate::isa::syntax::Instruction;
@@ -20,6 +21,7 @@ pub struct Atomic {
     data: [u16; 2],
     /// What an f32 addition does when subnormals are flushed, and whether they always are.
     flushing: Option<(Function, bool)>,
+    needs: Needs,
 }
 
 impl Atomic {
@@ -36,7 +38,9 @@ impl Atomic {
         let second =
             if name.starts_with("cmpswap") { 1 + u16::from(name.ends_with("64")) } else { 0 };
         let machine = instruction.machine;
-        Atomic::new(&name, [data, data + second], machine.generation == 9 && !machine.cdna3)
+        let atomic =
+            Atomic::new(&name, [data, data + second], machine.generation == 9 && !machine.cdna3)?;
+        Some(Atomic { needs: Needs::of(&name, instruction), ..atomic })
     }
 
     /// The data are the operands from `first` on.
@@ -61,6 +65,7 @@ impl Atomic {
             wide: kind.ends_with("64"),
             data,
             flushing: (name == "add_f32").then_some((flushed, always_flushes)),
+            needs: Needs::Nothing,
         })
     }
 
@@ -72,13 +77,14 @@ impl Atomic {
             let flushing = self.flushing.filter(|(_, always)| *always || mode_flushes);
             let function = flushing.map_or(self.function, |(function, _)| function);
             for_each_half!(address, Access::atomic(bytes), wave, context, |half, places| {
+                self.needs.check(context, half, &places)?;
                 for index in lanes_of((places.active | places.outside).into()) {
                     let lane = half * WIDTH + index;
                     let (old, new) = match places.outside >> index & 1 {
                         0 => self.apply(function, wave, lane, places.addresses[index])?,
                         _ => (0, 0),
                     };
-                    context.changed_memory |= places.global && old != new;
+                    context.changed_memory |= places.global != 0 && old != new;
                     for word in result.into_iter().flat_map(|first| (first..).zip(0..bytes / 4)) {
                         wave.set_lane(word.0, lane, (old >> (32 * word.1)) as u32);
                     }

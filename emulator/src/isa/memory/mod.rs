@@ -3,6 +3,7 @@
 
 mod address;
 mod atomic;
+mod link;
 mod permute;
 mod transfer;
 mod unit;

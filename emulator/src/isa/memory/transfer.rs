@@ -152,7 +152,7 @@ impl Transfer {
             move |wave, context| {
                 let access = Access::store(size_of::<T>() as u32);
                 for_each_half!(address, access, wave, context, |half, places| {
-                    context.changed_memory |= places.global;
+                    context.changed_memory |= places.global != 0;
                     let rows: [&Row; WORDS] =
                         std::array::from_fn(|word| wave.row(register + word as u16, half));
                     for lane in lanes_of(places.active.into()) {

@@ -1,0 +1,88 @@
+//! The rules that a chip punishes only sometimes, and the code that is excused from some of them.
+
+use std::str::FromStr;
+
+use crate::code_object::CodeObject;
+use crate::fault::{Fault, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(dead_code, reason = "their checks follow")]
+pub enum Rule {
+    LoadWait,
+    BarrierWait,
+    WriteBackWait,
+    HostAtomic,
+    SgprHazard,
+    MatrixHazard,
+    ModeHazard,
+    LaneHazard,
+    ForwardingHazard,
+}
+
+/// As reports and `CARMINE_EMULATOR_ALLOW` spell them, in the order of [`Rule`].
+const NAMES: [&str; 9] = [
+    "load-wait",
+    "barrier-wait",
+    "write-back-wait",
+    "host-atomic",
+    "sgpr-hazard",
+    "matrix-hazard",
+    "mode-hazard",
+    "lane-hazard",
+    "forwarding-hazard",
+];
+
+/// Rules that Carmine's own code does not keep yet.
+const NOT_ENFORCED: &[Rule] = &[];
+
+/// What clang's own code breaks, and the first version that is not known to.
+const FAULTS_OF_CLANG: [(Rule, u32); 2] = [(Rule::SgprHazard, 20), (Rule::WriteBackWait, 23)];
+
+impl Rule {
+    #[cold]
+    pub fn broken(self, lane: Option<usize>, how: &str) -> Box<Fault> {
+        let message = format!("rule `{}` is broken: {how}", NAMES[self as usize]);
+        Box::new(Fault { kind: Kind::Rule, lane, message })
+    }
+}
+
+/// The rules that are not checked.
+#[derive(Clone, Copy, Default)]
+pub struct Allowed(u16);
+
+impl Allowed {
+    pub fn contains(self, rule: Rule) -> bool {
+        self.0 >> rule as u16 & 1 == 1
+    }
+
+    /// Adds the known faults of the clang that compiled `object`, if one did.
+    pub fn for_object(self, object: &CodeObject) -> Allowed {
+        let version = clang_version(object);
+        let faults =
+            FAULTS_OF_CLANG.iter().filter(|(_, fixed)| version.is_some_and(|v| v < *fixed));
+        let rules = faults.map(|(rule, _)| rule).chain(NOT_ENFORCED);
+        Allowed(rules.fold(self.0, |all, &rule| all | 1 << rule as u16))
+    }
+}
+
+/// `.comment` alone does not tell: it also names the clang that built the device library, which
+/// Carmine links in. Only clang defines a HIP unit's id, and only HIP has its copy kernels.
+fn clang_version(object: &CodeObject) -> Option<u32> {
+    let is_mark = |name: &str| name.starts_with("__hip_cuid_") || name.starts_with("__amd_rocclr_");
+    object.symbols.iter().find(|symbol| is_mark(&symbol.name))?;
+    let versions = object.comment.split("clang version ").skip(1);
+    versions.filter_map(|text| text.split('.').next()?.parse().ok()).max()
+}
+
+impl FromStr for Allowed {
+    type Err = String;
+
+    fn from_str(list: &str) -> Result<Allowed, String> {
+        let bits = |name| match NAMES.iter().position(|known| *known == name) {
+            Some(index) => Ok(1 << index),
+            None if name == "all" => Ok(u16::MAX),
+            None => Err(format!("`{name}` is not `all` or one of {}", NAMES.join(", "))),
+        };
+        list.split(',').try_fold(0, |all, name| Ok(all | bits(name.trim())?)).map(Allowed)
+    }
+}
