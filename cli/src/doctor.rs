@@ -88,6 +88,9 @@ fn clang(_: &Install) -> Result<String> {
 }
 
 fn hip(install: &Install) -> Result<String> {
+    if let Some(path) = install::chosen_hip() {
+        return Ok(format!("{}, which CARMINE_HIP names", path.display()));
+    }
     let own = install.pinned_hip()?;
     Ok(match install::system_hip() {
         Some(path) => format!("the system's ROCm at {}", path.display()),

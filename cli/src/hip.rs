@@ -47,7 +47,7 @@ impl Hip {
         // SAFETY: these libraries' initialisers have no preconditions.
         let load = |path| anyhow::Ok(&*Box::leak(Box::new(unsafe { Library::new(path) }?)));
         Ok(Some(Hip(match gpu::emulated() {
-            Some(_) => load(install.emulator()?).and_then(|_| load(install.pinned_hip()?))?,
+            Some(_) => load(install.emulator()?).and_then(|_| load(install.emulator_hip()?))?,
             None if install::has_amd_gpu() => load(install.hip()?)?,
             None => return Ok(None),
         })))

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io, iter};
 
 pub use libraries::{DROP_IN_LIBRARIES, EMULATOR, Library, REDIRECTOR};
-pub use system::{has_amd_gpu, system_hip};
+pub use system::{chosen_hip, has_amd_gpu, system_hip};
 
 /// The folder of a release tree that holds what must stay off the library path.
 pub const PRIVATE_DIR: &str = "lib/carmine";
@@ -108,14 +108,20 @@ impl Install {
         self.existing(rocm.join("lib").join(name))
     }
 
-    /// The pinned HIP library, which is the one that the emulator is tested under.
+    /// The pinned HIP library.
     pub fn pinned_hip(&self) -> Result<PathBuf, Error> {
         self.pinned("libamdhip64.so.6")
     }
 
-    /// The HIP library for a real GPU: the system's if it is 6.3 or newer, else the pinned one.
+    /// The HIP library for a real GPU: the one in `CARMINE_HIP`, else the system's if it is 6.3 or
+    /// newer, else the pinned one.
     pub fn hip(&self) -> Result<PathBuf, Error> {
-        system_hip().map_or_else(|| self.pinned_hip(), Ok)
+        chosen_hip().or_else(system_hip).map_or_else(|| self.pinned_hip(), Ok)
+    }
+
+    /// The HIP library for the emulator: the one in `CARMINE_HIP`, else the pinned one.
+    pub fn emulator_hip(&self) -> Result<PathBuf, Error> {
+        chosen_hip().map_or_else(|| self.pinned_hip(), Ok)
     }
 
     fn existing(&self, path: PathBuf) -> Result<PathBuf, Error> {

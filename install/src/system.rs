@@ -17,6 +17,11 @@ pub fn has_amd_gpu() -> bool {
     native || (Path::new("/dev/dxg").exists() && system_hip().is_some())
 }
 
+/// The HIP library that the user has named in `CARMINE_HIP`.
+pub fn chosen_hip() -> Option<PathBuf> {
+    env::var_os("CARMINE_HIP").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
 /// The system's HIP library, if it is 6.3 or newer: in `ROCM_PATH`, `HIP_PATH` or the usual places.
 pub fn system_hip() -> Option<PathBuf> {
     let named = ["ROCM_PATH", "HIP_PATH"].into_iter().filter_map(env::var_os).map(PathBuf::from);

@@ -73,7 +73,7 @@ fn is_emulated() -> bool {
 fn open_hip() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let install = Install::locate()?;
     if is_emulated() {
-        Ok(hip::open(Some(&install.emulator()?), &install.pinned_hip()?)?)
+        Ok(hip::open(Some(&install.emulator()?), &install.emulator_hip()?)?)
     } else {
         Ok(hip::open(None, &install.hip()?)?)
     }

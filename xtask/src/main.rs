@@ -5,11 +5,13 @@ mod bench;
 mod build;
 mod clients;
 mod corpus;
+mod debian;
 mod demo;
 mod dist;
 mod fuzz;
 mod process;
 mod record;
+mod rocm;
 mod sweep;
 mod test;
 mod toolchain;
@@ -46,6 +48,8 @@ enum Task {
     Bench(bench::Args),
     /// Run real CUDA programs, unmodified, on the emulator.
     Clients(clients::Args),
+    /// Run the tests under ROCm 6.4 and 7.2, with ROCr's own loader and with rocBLAS.
+    Rocm(rocm::Args),
 }
 
 fn main() -> ExitCode {
@@ -62,6 +66,7 @@ fn main() -> ExitCode {
         Task::Corpus(args) => corpus::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Clients(args) => clients::run(args),
+        Task::Rocm(args) => rocm::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

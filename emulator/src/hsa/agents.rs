@@ -7,6 +7,8 @@ use crate::{complain, signal, watcher};
 
 /// Few, because programs size their grids by it and every workgroup costs host time.
 const COMPUTE_UNITS: u32 = 8;
+/// Scratch is allocated for each launch, so no amount of it is held for a queue.
+const SCRATCH_LIMIT: u64 = 0;
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
 #[unsafe(no_mangle)]
@@ -94,10 +96,22 @@ fn gpu_info(agent: Agent, attribute: u32, answer: Answer) -> Status {
         0xa013 => answer.give(false), // direct host access
         0xa015 => answer.give(pools::available(device)),
         0xa016 => answer.give(NANOSECONDS_PER_SECOND / crate::isa::REAL_TIME_TICK_NS),
-        0xa10a => answer.give(2u32),     // copy engines
-        0xa114 => answer.give([0u8; 8]), // memory properties
+        0xa10a => answer.give(2u32),                   // copy engines
+        0xa111 => answer.give(1u32),                   // chiplets
+        0xa114 => answer.give([0u8; 8]),               // memory properties
+        0xa116 | 0xa117 => answer.give(SCRATCH_LIMIT), // the greatest, and the current one
         _ => Err(Error::ARGUMENT),
     }
+}
+
+/// No copy engine is better than another, and an empty set says so.
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_memory_get_preferred_copy_engine(
+    _to: Agent,
+    _from: Agent,
+    engines: Out<u32>,
+) -> Status {
+    engines.set(0)
 }
 
 /// An agent has one instruction set, which shares its handle.

@@ -134,7 +134,8 @@ fn settings() -> Result<&'static Settings, Error> {
 }
 
 /// HIP binds every import when it is loaded, so even these must exist. No agent reports the
-/// features that they belong to: images, graphics, exported handles and migrating memory.
+/// features that they belong to: images, graphics, exported handles, migrating memory, direct
+/// access to files, and scratch that is held for a queue.
 macro_rules! unsupported {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -147,15 +148,18 @@ macro_rules! unsupported {
 unsupported! {
     hsa_amd_image_create hsa_ext_image_create hsa_ext_image_create_with_layout
     hsa_ext_image_data_get_info hsa_ext_image_destroy hsa_ext_image_export hsa_ext_image_import
-    hsa_ext_sampler_create hsa_ext_sampler_destroy
+    hsa_ext_sampler_create hsa_ext_sampler_create_v2 hsa_ext_sampler_destroy
     hsa_amd_interop_map_buffer hsa_amd_interop_unmap_buffer
     hsa_amd_vmem_export_shareable_handle hsa_amd_vmem_import_shareable_handle
+    hsa_amd_portable_export_dmabuf hsa_amd_ais_file_read hsa_amd_ais_file_write
+    hsa_amd_agent_set_async_scratch_limit
     hsa_amd_svm_attributes_get hsa_amd_svm_attributes_set hsa_amd_svm_prefetch_async
     hsa_executable_agent_global_variable_define hsa_system_get_major_extension_table
 }
 
 /// Requests that hold already: memory is coherent, packets are always timed, and queues have no
-/// priorities or compute units to choose among.
+/// priorities or compute units to choose among. There is no log to turn on, and faults go to the
+/// queue's callback, so there are no events of the system.
 macro_rules! always_satisfied {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -170,4 +174,5 @@ always_satisfied! {
     hsa_memory_register hsa_memory_deregister hsa_executable_freeze
     hsa_amd_profiling_async_copy_enable hsa_amd_profiling_set_profiler_enabled
     hsa_amd_queue_cu_set_mask hsa_amd_queue_set_priority
+    hsa_amd_enable_logging hsa_amd_register_system_event_handler
 }

@@ -7,9 +7,14 @@ use std::sync::{Arc, Mutex};
 use super::pools::{Charge, Pool};
 use super::{Error, Out, Status};
 use crate::lock;
-use crate::memory::{self, Mapping, Owner};
+use crate::memory::{self, Mapping, Owner, PAGE};
+
+/// HIP files a handle among its allocations, as if it were the address of the memory. So handles
+/// are ranges above all addresses of the process, as the driver's are.
+const FIRST_HANDLE: u64 = 1 << 57;
 
 struct Physical {
+    handle: u64,
     file: File,
     size: usize,
     device: usize,
@@ -18,7 +23,9 @@ struct Physical {
 
 struct State {
     reservations: BTreeMap<u64, Mapping>,
-    handles: BTreeMap<u64, Arc<Physical>>,
+    /// Each with the number of releases that it awaits.
+    handles: BTreeMap<u64, (Arc<Physical>, u32)>,
+    next_handle: u64,
     /// Length and memory, by address.
     mapped: BTreeMap<u64, (usize, Arc<Physical>)>,
 }
@@ -26,6 +33,7 @@ struct State {
 static STATE: Mutex<State> = Mutex::new(State {
     reservations: BTreeMap::new(),
     handles: BTreeMap::new(),
+    next_handle: FIRST_HANDLE,
     mapped: BTreeMap::new(),
 });
 
@@ -45,7 +53,20 @@ impl State {
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_address_reserve(address: Out<u64>, size: usize, hint: u64) -> Status {
-    let reservation = Mapping::reserved(hint, size)?;
+    hsa_amd_vmem_address_reserve_align(address, size, hint, 0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_address_reserve_align(
+    address: Out<u64>,
+    size: usize,
+    hint: u64,
+    alignment: usize,
+) -> Status {
+    let mut reservation = Mapping::reserved(hint, size)?;
+    if alignment != 0 && !reservation.address().is_multiple_of(alignment as u64) {
+        reservation = Mapping::reserved_aligned(size, alignment)?;
+    }
     address.set(reservation.address())?;
     lock(&STATE).reservations.insert(reservation.address(), reservation);
     Ok(())
@@ -72,21 +93,38 @@ extern "C" fn hsa_amd_vmem_handle_create(
 ) -> Status {
     let (device, _) = pool.agent().gpu()?;
     let _charge = Charge::new(device, size)?;
-    let physical = Arc::new(Physical { file: memory::poisoned_file(size)?, size, device, _charge });
-    let key = Arc::as_ptr(&physical) as u64;
-    lock(&STATE).handles.insert(key, physical);
+    let file = memory::poisoned_file(size)?;
+    let mut state = lock(&STATE);
+    let key = state.next_handle;
+    state.next_handle += (size + PAGE) as u64;
+    state.handles.insert(key, (Arc::new(Physical { handle: key, file, size, device, _charge }), 1));
     handle.set(key)
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hsa_amd_vmem_retain_alloc_handle(handle: Out<u64>, address: u64) -> Status {
+    let mut state = lock(&STATE);
+    let physical = state.mapped.get(&address).ok_or(Error::ALLOCATION)?.1.clone();
+    handle.set(physical.handle)?;
+    state.handles.entry(physical.handle).or_insert((physical, 0)).1 += 1;
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_handle_release(handle: u64) -> Status {
-    lock(&STATE).handles.remove(&handle).map(drop).ok_or(Error::ALLOCATION)
+    let handles = &mut lock(&STATE).handles;
+    let (_, users) = handles.get_mut(&handle).ok_or(Error::ALLOCATION)?;
+    *users -= 1;
+    if *users == 0 {
+        handles.remove(&handle);
+    }
+    Ok(())
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn hsa_amd_vmem_map(address: u64, size: usize, from: usize, handle: u64) -> Status {
     let mut state = lock(&STATE);
-    let physical = state.handles.get(&handle).ok_or(Error::ALLOCATION)?.clone();
+    let physical = state.handles.get(&handle).ok_or(Error::ALLOCATION)?.0.clone();
     let last = state.mapped.range(..address.saturating_add(size as u64)).next_back();
     let overlaps = last.is_some_and(|(start, (length, _))| start + *length as u64 > address);
     if overlaps || from.saturating_add(size) > physical.size {

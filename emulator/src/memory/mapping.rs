@@ -40,6 +40,10 @@ impl Mapping {
         Mapping::new(hint, length, libc::PROT_NONE)
     }
 
+    pub fn reserved_aligned(length: usize, alignment: usize) -> io::Result<Mapping> {
+        Mapping::aligned(0, length, libc::PROT_NONE, alignment.max(PAGE))
+    }
+
     pub fn poisoned(length: usize) -> io::Result<Mapping> {
         static FILE: LazyLock<io::Result<File>> =
             LazyLock::new(|| poisoned_file(POISON_FILE_BYTES));
@@ -56,6 +60,10 @@ impl Mapping {
 
     fn new(hint: u64, length: usize, protection: i32) -> io::Result<Mapping> {
         let alignment = if length >= LARGE && hint == 0 { LARGE } else { PAGE };
+        Mapping::aligned(hint, length, protection, alignment)
+    }
+
+    fn aligned(hint: u64, length: usize, protection: i32, alignment: usize) -> io::Result<Mapping> {
         let size =
             length.checked_next_multiple_of(PAGE).and_then(|size| size.checked_add(alignment));
         let size = size.ok_or(io::ErrorKind::OutOfMemory)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use test_support::{carmine, command, succeed, toolchain};
+use test_support::{command, emulated_cuda, succeed, toolchain};
 
 /// A file of this package.
 pub fn source(name: &str) -> PathBuf {
@@ -34,7 +34,5 @@ pub fn driver_kernels(toolkit: &str, options: &[&str], output: PathBuf) -> PathB
 
 /// `program` under `carmine run`, on emulated GPUs of these `targets`.
 pub fn run(targets: &str, program: &Path) -> Command {
-    let mut run = carmine();
-    run.args(["run", "--emulate", targets, "--"]).arg(program);
-    run
+    emulated_cuda(program, targets)
 }

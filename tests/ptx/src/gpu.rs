@@ -9,7 +9,8 @@ use jit::Pool;
 use launcher::{Launch, Reply, Request};
 use ptx_parser::{Program, Source};
 use test_support::{
-    EMULATED_TARGETS, Part, announce, carmine, command, emulated, output_dir, product,
+    EMULATED_TARGETS, Part, announce, carmine, command, emulated, emulated_cuda, output_dir,
+    product,
 };
 
 use crate::child::Child;
@@ -57,7 +58,7 @@ impl Gpu {
         Gpu {
             target: target.into(),
             hip: child(|target| emulated(launcher("hip-launcher"), target)),
-            cuda: child(|target| on_our_libcuda(&["--emulate", target])),
+            cuda: child(|target| emulated_cuda(launcher("cuda-launcher"), target)),
         }
     }
 
@@ -68,7 +69,7 @@ impl Gpu {
             command
         };
         let target = test_support::succeed(carmine().args(["targets", "--detect"])).trim().into();
-        Gpu { target, hip: Child::new(hip), cuda: Child::new(|| on_our_libcuda(&[])) }
+        Gpu { target, hip: Child::new(hip), cuda: Child::new(on_our_libcuda) }
     }
 
     /// Compiles PTX to a code object and runs it through HIP.
@@ -88,9 +89,9 @@ impl Gpu {
     }
 }
 
-fn on_our_libcuda(options: &[&str]) -> Command {
+fn on_our_libcuda() -> Command {
     let mut command = carmine();
-    command.arg("run").args(options).arg("--").arg(launcher("cuda-launcher"));
+    command.args(["run", "--"]).arg(launcher("cuda-launcher"));
     command
 }
 

@@ -1,6 +1,7 @@
 """Just enough of the pinned HIP and hiprtc to build kernels and run them on NumPy arrays."""
 
 import ctypes
+import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,9 @@ Size = int | tuple[int, ...]
 
 @cache
 def library(name: str) -> ctypes.CDLL:
+    """A library of the pinned ROCm, but the HIP in CARMINE_HIP if that is set."""
+    if name.startswith("libamdhip64") and "CARMINE_HIP" in os.environ:
+        return ctypes.CDLL(os.environ["CARMINE_HIP"])
     return ctypes.CDLL(str(LIBRARIES / name))
 
 

@@ -3,6 +3,7 @@
 
 mod cargo;
 mod example;
+mod rocm;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -14,6 +15,7 @@ use std::{env, fs};
 pub use cargo::{Part, cargo};
 pub use example::example_build;
 use install::Install;
+pub use rocm::{NEWEST_ROCM, Rocm, has_hip_for};
 
 /// One target of each emulated family.
 pub const EMULATED_TARGETS: [&str; 4] = ["gfx1030", "gfx1100", "gfx1201", "gfx942"];
@@ -58,14 +60,33 @@ pub fn carmine() -> Command {
     command(product().binary().unwrap())
 }
 
-/// A program that uses the pinned HIP, with the emulator under it as a GPU of this target.
-/// Only the emulator is built. A CUDA program goes through `carmine run --emulate` instead.
+/// A program that uses HIP, with the emulator under it as a GPU of this target.
+/// Only the emulator is built. A CUDA program goes through [`emulated_cuda`] instead.
 pub fn emulated(program: impl AsRef<OsStr>, target: &str) -> Command {
+    emulated_under(Rocm::for_targets(target).as_ref(), program, target)
+}
+
+/// Likewise under this ROCm, or else the pinned one.
+pub fn emulated_under(rocm: Option<&Rocm>, program: impl AsRef<OsStr>, target: &str) -> Command {
     let install = with_emulator();
     let preload = [install.pinned("libstdc++.so.6").unwrap(), install.emulator().unwrap()];
-    let mut command = command(program);
+    let mut command = command(rocm.map_or(program.as_ref().into(), Rocm::loader));
+    if let Some(rocm) = rocm {
+        command.args(rocm.loader_options()).arg(program).env("CARMINE_HIP", rocm.hip());
+    }
     command.env("LD_PRELOAD", env::join_paths(preload).unwrap()).env("CARMINE_EMULATE", target);
     command
+}
+
+/// A CUDA program under `carmine run`, on emulated GPUs of these targets.
+pub fn emulated_cuda(program: impl AsRef<OsStr>, targets: &str) -> Command {
+    let mut run = carmine();
+    run.args(["run", "--emulate", targets, "--"]);
+    if let Some(rocm) = Rocm::for_targets(targets) {
+        run.arg(rocm.loader()).args(rocm.loader_options()).env("CARMINE_HIP", rocm.hip());
+    }
+    run.arg(program);
+    run
 }
 
 /// A Python script of the checkout, run as [`emulated`] with NumPy, Triton and `python/hip.py`.

@@ -265,6 +265,8 @@ impl Buffer {
             return Ok(Some((Space::Scratch, common.wrapping_add(offset).into())));
         }
         let end = u64::from(offset) + u64::from(access.bytes);
+        // RDNA's manuals say that the scalar offset counts, and rocBLAS relies on it on CDNA too.
+        let room = records.saturating_sub(scalar_offset);
         // RDNA's resource chooses how the range is checked. CDNA goes by whether it has a stride.
         let limit = match (self.generation, flags >> 28 & 3) {
             (10.., 1 | 2) => {
@@ -274,8 +276,8 @@ impl Buffer {
                     u64::MAX
                 }
             }
-            (9, _) if base >> 48 & 0x3fff == 0 => records,
-            (10.., 3) => records,
+            (9, _) if base >> 48 & 0x3fff == 0 => room,
+            (10.., 3) => room,
             _ => return Err(Fault::new(Kind::Instruction, "structured buffers are not emulated")),
         };
         if base >> 63 != 0 || (u64::from(offset) < limit && end > limit && access.bytes > 4) {
