@@ -6,7 +6,6 @@ use crate::code_object::CodeObject;
 use crate::fault::{Fault, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[expect(dead_code, reason = "their checks follow")]
 pub enum Rule {
     LoadWait,
     BarrierWait,
@@ -32,8 +31,8 @@ const NAMES: [&str; 9] = [
     "forwarding-hazard",
 ];
 
-/// Rules that Carmine's own code does not keep yet.
-const NOT_ENFORCED: &[Rule] = &[];
+/// Rules that Carmine's own code does not keep yet: the default of `CARMINE_EMULATOR_ALLOW`.
+pub const NOT_ENFORCED: &str = "sgpr-hazard,write-back-wait,barrier-wait";
 
 /// What clang's own code breaks, and the first version that is not known to.
 const FAULTS_OF_CLANG: [(Rule, u32); 2] = [(Rule::SgprHazard, 20), (Rule::WriteBackWait, 23)];
@@ -60,8 +59,7 @@ impl Allowed {
         let version = clang_version(object);
         let faults =
             FAULTS_OF_CLANG.iter().filter(|(_, fixed)| version.is_some_and(|v| v < *fixed));
-        let rules = faults.map(|(rule, _)| rule).chain(NOT_ENFORCED);
-        Allowed(rules.fold(self.0, |all, &rule| all | 1 << rule as u16))
+        Allowed(faults.fold(self.0, |all, &(rule, _)| all | 1 << rule as u16))
     }
 }
 
@@ -81,7 +79,8 @@ impl FromStr for Allowed {
         let bits = |name| match NAMES.iter().position(|known| *known == name) {
             Some(index) => Ok(1 << index),
             None if name == "all" => Ok(u16::MAX),
-            None => Err(format!("`{name}` is not `all` or one of {}", NAMES.join(", "))),
+            None if name == "none" => Ok(0),
+            None => Err(format!("`{name}` is not `all`, `none` or one of {}", NAMES.join(", "))),
         };
         list.split(',').try_fold(0, |all, name| Ok(all | bits(name.trim())?)).map(Allowed)
     }

@@ -24,6 +24,8 @@ pub struct Settings {
     /// How long all waves may wait before that is a fault.
     pub patience: Duration,
     pub allowed: Allowed,
+    /// Whether caches keep stale lines.
+    pub caches: bool,
 }
 
 /// The settings, or what is wrong with them.
@@ -48,16 +50,21 @@ fn read() -> Result<Settings, String> {
     let threads = parse("CARMINE_EMULATOR_THREADS", "a number above 0")?;
     let patience = parse("CARMINE_EMULATOR_PATIENCE", "a whole number of seconds")?;
     let allowed = parse::<String>("CARMINE_EMULATOR_ALLOW", "a list of rules")?;
-    let allowed = allowed.map_or(Ok(Allowed::default()), |list| list.parse());
+    let allowed = allowed.as_deref().unwrap_or(crate::rules::NOT_ENFORCED).parse();
     Ok(Settings {
         devices: devices.map_err(|error| format!("CARMINE_EMULATE: {error}"))?,
         stats: stats.transpose()?,
         seed: parse("CARMINE_EMULATOR_SEED", "a whole number")?,
-        stress: parse::<u8>("CARMINE_EMULATOR_STRESS", "0 or 1")?.is_some_and(|on| on != 0),
+        stress: switch("CARMINE_EMULATOR_STRESS")?,
+        caches: switch("CARMINE_EMULATOR_CACHES")?,
         threads: threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
         patience: Duration::from_secs(patience.unwrap_or(10)),
         allowed: allowed.map_err(|error| format!("CARMINE_EMULATOR_ALLOW: {error}"))?,
     })
+}
+
+fn switch(name: &str) -> Result<bool, String> {
+    Ok(parse::<u8>(name, "0 or 1")?.is_some_and(|on| on != 0))
 }
 
 fn parse<T: FromStr>(name: &str, expected: &str) -> Result<Option<T>, String> {

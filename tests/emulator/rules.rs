@@ -8,7 +8,7 @@ use crate::scenario;
 
 fn script(file: &str, function: &str, target: &str) -> Command {
     let mut command = emulated_python(&format!("tests/emulator/{file}.py"), target);
-    command.arg(function);
+    command.arg(function).env("CARMINE_EMULATOR_ALLOW", "none");
     command
 }
 
@@ -17,6 +17,42 @@ fn atomics_that_pcie_lacks_are_reported(target: &str) {
 }
 
 on_targets!(atomics_that_pcie_lacks_are_reported: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
+
+/// Each sequence of `sequences.py` passes as it is, and is reported with one wait state less.
+fn each_wait_and_hazard_is_enforced(target: &str) {
+    let count = succeed(&mut script("hazards", "check", target));
+    assert!(count.trim().parse::<u32>().unwrap() >= 10);
+}
+
+on_targets!(each_wait_and_hazard_is_enforced: gfx1030 gfx1100 gfx1151 gfx1201 gfx90a gfx942);
+
+#[test]
+fn a_report_gives_the_instruction_and_the_rule() {
+    let message = succeed(&mut script("hazards", "report", "gfx1100"));
+    for part in [
+        "rule `load-wait` is broken: v1 is read before the load at 0x",
+        "wait until vmcnt is 1\n  in kernel `case0`",
+        ": v_mov_b32_e32 v3, v1",
+    ] {
+        assert!(message.contains(part), "no `{part}` in {message}");
+    }
+    let mut allowed = script("hazards", "report", "gfx1100");
+    assert_eq!(succeed(allowed.env("CARMINE_EMULATOR_ALLOW", "sgpr-hazard,load-wait")), "\n");
+}
+
+/// The same instructions, in HIP source and in IR that names the same clang.
+#[test]
+fn only_clangs_own_code_is_excused() {
+    assert_eq!(succeed(&mut script("hazards", "excuses", "gfx1201")), "None sgpr-hazard\n");
+}
+
+fn caches_keep_stale_lines(target: &str) {
+    let mut command = emulated_python("tests/emulator/caches.py", target);
+    command.env("CARMINE_EMULATOR_CACHES", "1").env("CARMINE_EMULATOR_THREADS", "1");
+    succeed(command.env("CARMINE_EMULATOR_PATIENCE", "0"));
+}
+
+on_targets!(caches_keep_stale_lines: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
 
 #[test]
 fn a_peers_memory_needs_a_grant() {
@@ -27,5 +63,5 @@ fn a_peers_memory_needs_a_grant() {
 fn an_unknown_rule_is_named() {
     let mut command = scenario("initialise", "gfx1100");
     let message = fail(1, command.env("CARMINE_EMULATOR_ALLOW", "load-wait,hazards"));
-    assert!(message.contains("`hazards` is not `all` or one of load-wait, "), "{message}");
+    assert!(message.contains("`hazards` is not `all`, `none` or one of load-wait, "), "{message}");
 }

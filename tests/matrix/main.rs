@@ -48,7 +48,12 @@ fn every_form_matches_its_model(target: &str) {
 
 /// Checks the emulator's matrix units with kernels that our compiler has no part in.
 fn tritons_amd_builds_match_numpy(target: &str) {
-    triton(emulated_python("tests/matrix/triton_clients.py", target).args(["native", target]));
+    let mut command = emulated_python("tests/matrix/triton_clients.py", target);
+    if target == "gfx1100" {
+        // In the i8 kernel, LLVM drops the wait of a release fence at the head of the loop.
+        command.env("CARMINE_EMULATOR_ALLOW", "barrier-wait");
+    }
+    triton(command.args(["native", target]));
 }
 
 fn tritons_ptx_matches_numpy(target: &str) {

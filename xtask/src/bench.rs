@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::Result;
 use clap::ValueEnum;
 use install::{Install, checkout};
-use test_support::cargo;
+use test_support::{CACHES, cargo};
 
 use crate::corpus::sources::{Source, TRITON};
 use crate::{build, process, toolchain};
@@ -96,6 +96,8 @@ impl Bench {
 
     fn script(&self, script: &str, benchmark: &str) -> Result<Command> {
         let mut command = test_support::command(&self.python);
+        // As users have it, unless asked for.
+        command.env(CACHES, env::var_os(CACHES).unwrap_or_default());
         command.arg(source(script)).arg(benchmark).arg(self.product.binary()?).arg(&self.folder);
         Ok(command)
     }

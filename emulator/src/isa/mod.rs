@@ -2,8 +2,11 @@
 //!
 //! comgr disassembles an instruction the first time it is reached. The text is parsed (`syntax`)
 //! and looked up by mnemonic in one set of tables for all generations, which gives an [`Op`]: a
-//! closure that has its operands worked out. `program` keeps these as straight-line blocks.
+//! closure that has its operands worked out. `program` keeps these as straight-line blocks,
+//! and has `checks` hold each against the rules for waits and hazards before it runs.
 
+mod caches;
+mod checks;
 mod control;
 mod counts;
 mod disassembly;
@@ -20,13 +23,15 @@ mod wave;
 
 use std::sync::Arc;
 
+pub use caches::Caches;
 pub use control::GlobalBarrier;
 pub use counts::{Class, Counts};
 pub use hardware::REAL_TIME_TICK_NS;
-pub use memory::{PRIVATE_APERTURE, SCRATCH_RESOURCE, SHARED_APERTURE};
+pub use memory::{PRIVATE_APERTURE, Passed, SCRATCH_RESOURCE, SHARED_APERTURE};
 pub use program::Program;
 pub use wave::{Allotment, Mode, TTMP, Wave};
 
+use crate::executable::Kernel;
 use crate::fault::Fault;
 use crate::memory::View;
 use crate::rules::Allowed;
@@ -62,6 +67,11 @@ pub struct Context {
     /// Set by whatever may have changed global memory.
     pub changed_memory: bool,
     pub counts: Counts,
+    /// The stores that the workgroup's last barrier passed.
+    pub passed: Vec<Passed>,
+    pub caches: Option<Caches>,
+    /// Whether a workgroup's waves are on two compute units.
+    spread: bool,
     view: View,
     allowed: Allowed,
     barrier: Arc<GlobalBarrier>,
@@ -71,14 +81,18 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(device: usize, allowed: Allowed, barrier: Arc<GlobalBarrier>) -> Context {
+    pub fn new(kernel: &Kernel, caches: bool, barrier: Arc<GlobalBarrier>) -> Context {
+        let (program, spread) = (&kernel.program, kernel.descriptor.spread);
         Context {
             lds: Vec::new(),
             lds_bytes: 0,
             changed_memory: false,
             counts: Counts::default(),
-            view: View::new(device),
-            allowed,
+            view: View::new(kernel.device),
+            allowed: program.allowed,
+            passed: Vec::new(),
+            caches: caches.then(|| Caches::new(&program.target, kernel.device, spread)),
+            spread,
             barrier,
             workspace: vector::Workspace::default(),
             matrices: Default::default(),

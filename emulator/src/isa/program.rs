@@ -1,15 +1,15 @@
 //! A code object's machine code, decoded into straight-line blocks as waves first reach it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use targets::{Family, TargetId};
+use targets::TargetId;
 
+use super::checks::{Checker, Effects, Sequence};
 use super::syntax::{Instruction, Machine};
 use super::{Allotment, Class, Context, Counts, Lowered, Op, Stop, Wave};
 use super::{control, disassembly, hardware, matrix, memory, ordering, scalar, vector};
 use crate::fault::{Fault, Kind};
 use crate::rules::Allowed;
-use crate::settings;
 
 #[derive(Default)]
 struct Block {
@@ -21,11 +21,13 @@ struct Block {
     instructions: u64,
     /// The vector registers that it names.
     needs: Allotment,
+    sequence: Sequence,
 }
 
 pub struct Program {
     pub target: TargetId,
     pub allowed: Allowed,
+    checker: Checker,
     /// The address of the code object, and of its code.
     image: u64,
     start: u64,
@@ -46,6 +48,7 @@ impl Program {
         Program {
             target,
             allowed,
+            checker: Checker::new(Machine::of(&target), allowed),
             image,
             start: image + offset as u64,
             code: code.to_vec(),
@@ -68,6 +71,10 @@ impl Program {
             {
                 return (too_many_registers(wave.allotment).into(), done);
             }
+            if let Err((fault, offset)) = self.checker.pass(&block.sequence, &mut wave.history) {
+                wave.pc = self.image + u64::from(offset);
+                return (fault.into(), done);
+            }
             context.counts.add(&block.counts);
             done += block.instructions;
             wave.pc = block.end;
@@ -83,9 +90,14 @@ impl Program {
         (Stop::Yield, done)
     }
 
+    /// Where an address is in a disassembly of the code object.
+    pub fn offset(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.image)
+    }
+
     /// The instruction at an address, and where it is in a disassembly of the code object.
     pub fn describe(&self, address: u64) -> String {
-        let offset = address.wrapping_sub(self.image);
+        let offset = self.offset(address);
         match self.disassemble(address) {
             Ok(instruction) => format!("{offset:#x} in its code object: {}", instruction.text),
             Err(_) => format!("{offset:#x} in its code object"),
@@ -99,29 +111,29 @@ impl Program {
 
     #[cold]
     fn decode(&self, start: u64) -> Box<Block> {
-        let machine = Machine {
-            generation: self.target.generation(),
-            cdna3: self.target.family == Family::Cdna3,
-            lanes: self.target.wave_size() as usize,
-            stress: settings::get().is_ok_and(|settings| settings.stress),
-        };
+        let machine = Machine::of(&self.target);
         let mut block = Box::new(Block { end: start, ..Block::default() });
         let mut indexing = vector::Indexing::default();
         loop {
             let address = block.end;
             let lowered = self.disassemble(address).and_then(|decoded| {
                 block.end += decoded.size as u64;
+                let word = self.code.as_chunks().0[(address - self.start) as usize / 4];
                 let parts: Vec<_> = decoded
                     .text
                     .split("::")
-                    .map(|part| Instruction::parse(part, machine))
+                    .map(|part| Instruction::parse(part, u32::from_le_bytes(word), machine))
                     .collect();
                 for part in &parts {
                     part.note_registers(&mut block.needs, &mut block.counts.sgprs);
                 }
-                lower(&parts, &mut indexing).ok_or_else(|| {
+                let lowered = lower(&parts, &mut indexing).ok_or_else(|| {
                     format!("the emulator does not know this form of `{}`", parts[0].name)
-                })
+                })?;
+                // Only now, since asking for a modifier counts as honouring it.
+                let effects = Effects::new(self.offset(address) as u32, &parts);
+                block.sequence.effects.push(Arc::new(effects));
+                Ok(lowered)
             });
             let lowered = lowered.unwrap_or_else(illegal);
             block.counts.record(lowered.class);
@@ -141,7 +153,7 @@ impl Program {
 /// `parts` has two instructions where they are issued together.
 fn lower(parts: &[Instruction], indexing: &mut vector::Indexing) -> Option<Lowered> {
     let lowered = match parts {
-        [only] => match ordering::lower(only.name) {
+        [only] => match ordering::lower(only) {
             Some(lowered) => return Some(lowered),
             None => lower_one(only, indexing)?,
         },

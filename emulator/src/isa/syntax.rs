@@ -2,20 +2,39 @@
 
 use std::cell::Cell;
 
+use targets::{Family, Processor};
+
 use super::float::{HALF, Rounding};
 use super::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
 use super::wave::{Allotment, DISCARD, EXEC, FIRST_AGPR, FLAT_SCRATCH, M0, SCC, TTMP, VCC, Wave};
 
-/// Modifiers that only steer caches, which are not modelled.
+/// Modifiers that only steer caches. Those that bear on coherence are read in `caches`.
 const CACHE_HINTS: [&str; 9] = ["glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "th", "scope"];
 
 /// What the decoder needs to know of the GPU.
 #[derive(Clone, Copy)]
 pub struct Machine {
     pub generation: u32,
+    /// CDNA 3 or later.
     pub cdna3: bool,
+    pub cdna4: bool,
+    /// RDNA 3, and not 3.5.
+    pub rdna3_0: bool,
     pub lanes: usize,
     pub stress: bool,
+}
+
+impl Machine {
+    pub fn of(target: &Processor) -> Machine {
+        Machine {
+            generation: target.generation(),
+            cdna3: matches!(target.family, Family::Cdna3 | Family::Cdna4),
+            cdna4: target.family == Family::Cdna4,
+            rdna3_0: target.family == Family::Rdna3,
+            lanes: target.wave_size() as usize,
+            stress: crate::settings::get().is_ok_and(|settings| settings.stress),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -201,12 +220,14 @@ pub struct Instruction<'a> {
     pub name: &'a str,
     pub operands: Vec<&'a str>,
     pub machine: Machine,
+    /// The first word of its encoding. Versions of LLVM print the fields of waits differently.
+    pub word: u32,
     /// Name, value, and whether the decoder has asked for it.
     modifiers: Vec<(&'a str, &'a str, Cell<bool>)>,
 }
 
 impl<'a> Instruction<'a> {
-    pub fn parse(text: &'a str, machine: Machine) -> Instruction<'a> {
+    pub fn parse(text: &'a str, word: u32, machine: Machine) -> Instruction<'a> {
         let mut depth = 0;
         let separates = |c: char| {
             depth += i32::from(c == '(') - i32::from(c == ')');
@@ -218,7 +239,9 @@ impl<'a> Instruction<'a> {
             name = name.strip_suffix(suffix).unwrap_or(name);
         }
         let mut operands = Vec::new();
-        for word in words.by_ref() {
+        // Cache control has modifiers and no operands.
+        let has_operands = !name.contains("_inv") && !name.contains("_wb");
+        while has_operands && let Some(word) = words.next() {
             operands.push(word.trim_end_matches(','));
             if !word.ends_with(',') {
                 break;
@@ -226,7 +249,7 @@ impl<'a> Instruction<'a> {
         }
         let modifiers = words.map(|word| word.split_once(':').unwrap_or((word, "")));
         let modifiers = modifiers.map(|(name, value)| (name, value, Cell::new(false))).collect();
-        Instruction { name, operands, machine, modifiers }
+        Instruction { name, operands, machine, word, modifiers }
     }
 
     pub fn operand(&self, index: usize) -> Option<Operand> {

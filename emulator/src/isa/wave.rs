@@ -2,7 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 
+use super::checks::History;
 use super::float::Rounding;
+use super::memory::Unsettled;
 use crate::memory::POISON;
 
 // Places in the scalar file. Those below 128 are the hardware's own numbers.
@@ -113,6 +115,8 @@ pub struct Wave {
     /// Lane after lane, each `scratch_stride` bytes.
     pub scratch: Vec<u8>,
     pub scratch_stride: u32,
+    pub history: History,
+    pub unsettled: Unsettled,
     /// Half after half, each `registers` long.
     rows: Vec<Row>,
     registers: usize,
@@ -136,6 +140,8 @@ impl Wave {
             halves,
             scratch: vec![0; (scratch_stride * lanes) as usize],
             scratch_stride,
+            history: History::EMPTY,
+            unsettled: Unsettled::default(),
             registers: registers.into(),
             rows: vec![Row::default(); usize::from(registers) * halves],
         }
@@ -152,6 +158,8 @@ impl Wave {
         self.scratch.fill(POISON);
         self.set_pair(EXEC, exec);
         self.set_scc(false);
+        self.history = History::EMPTY;
+        self.unsettled.settle(true, true);
         (self.pc, self.mode, self.awaited_round) = (pc, mode, None);
     }
 

@@ -24,6 +24,8 @@ pub struct Descriptor {
     pub registers: Allotment,
     pub mode: Mode,
     pub wave_size: u32,
+    /// WGP mode: a workgroup's waves may be on either compute unit of a pair.
+    pub spread: bool,
     /// The first word of the arguments to put in registers, and how many.
     pub preloaded: (u64, u64),
     resources: u32,
@@ -56,6 +58,7 @@ impl Descriptor {
             registers: Allotment { vgprs: vgprs as u16, agprs: (total - vgprs).min(256) as u16 },
             mode: Mode(field(rsrc1, 12, 8) | clamps_nan << 8 | ieee << 9 | saturates << 23),
             wave_size: if field(properties, 10, 1) == 1 { 32 } else { 64 },
+            spread: target.generation() >= 10 && field(rsrc1, 29, 1) == 1,
             preloaded,
             resources: rsrc2,
             properties,

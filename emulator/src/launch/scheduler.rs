@@ -89,8 +89,8 @@ fn shuffled(seed: u64, count: u64) -> (u64, u64) {
 
 impl Scheduler<'_> {
     fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let kernel = &self.launch.kernel;
-        let mut context = Context::new(kernel.device, kernel.program.allowed, self.barrier.clone());
+        let Launch { kernel, dispatch, .. } = self.launch;
+        let mut context = Context::new(kernel, dispatch.settings.caches, self.barrier.clone());
         let result = self.run_workgroups(&mut context, scope);
         self.failed.fetch_or(result.is_err(), Relaxed);
         match (&mut *lock(&self.outcome), result) {
@@ -187,8 +187,10 @@ impl Scheduler<'_> {
         }
         let patience = self.launch.dispatch.settings.patience;
         if stillness.slept > patience && self.launch.kernel.name != STREAM_WAIT {
+            let stale = ", and with the caches on a fence or a scope may be missing";
+            let stale = if self.launch.dispatch.settings.caches { stale } else { "" };
             let message = format!(
-                "every wave has been waiting for {} s with nothing changing; if the host will \
+                "every wave has been waiting for {} s with nothing changing{stale}; if the host will \
                  free them, raise CARMINE_EMULATOR_PATIENCE",
                 patience.as_secs()
             );

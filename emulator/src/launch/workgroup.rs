@@ -7,8 +7,9 @@ use rustc_hash::FxHasher;
 
 use super::Launch;
 use crate::fault::Fault;
-use crate::isa::{Context, Stop, TTMP, Wave};
+use crate::isa::{Context, Passed, Stop, TTMP, Wave};
 use crate::memory::POISON;
+use crate::rules::Rule;
 
 /// Instructions that a wave runs before the next one gets its slice.
 const SLICE: u64 = 4096;
@@ -46,11 +47,15 @@ struct Member {
 
 #[derive(Default)]
 pub struct Workgroup {
+    index: u64,
     id: [u32; 3],
     /// Smaller than the launch's block at the edge of a grid that is no multiple of it.
     size: [u32; 3],
     members: Vec<Member>,
     lds: Vec<u8>,
+    /// The stores that the last barrier passed, and that the one now filling is passing.
+    passed: Vec<Passed>,
+    passing: Vec<Passed>,
     /// Hashes of its state after each turn since it last changed memory.
     history: VecDeque<u64>,
     random: Option<fastrand::Rng>,
@@ -65,7 +70,7 @@ impl Workgroup {
     /// Becomes the launch's workgroup `index`, reusing its memory. Returns how many waves it has.
     pub fn start(&mut self, launch: &Launch, index: u64) -> u64 {
         let (packet, descriptor) = (launch.dispatch.packet, &launch.kernel.descriptor);
-        self.id = coordinates(index, launch.grid);
+        (self.index, self.id) = (index, coordinates(index, launch.grid));
         self.size = [0, 1, 2].map(|axis| {
             launch.block[axis].min(packet.grid[axis] - self.id[axis] * launch.block[axis])
         });
@@ -81,6 +86,8 @@ impl Workgroup {
         self.lds.clear();
         self.lds.resize((packet.lds_bytes as usize).next_multiple_of(16), POISON);
         self.history.clear();
+        self.passed.clear();
+        self.passing.clear();
         let seed = launch.dispatch.settings.seed;
         self.random = seed.map(|seed| fastrand::Rng::with_seed(seed ^ index.rotate_left(32)));
         waves as u64
@@ -133,10 +140,16 @@ impl Workgroup {
     pub fn turn(&mut self, launch: &Launch, context: &mut Context) -> Result<Turn, Box<Fault>> {
         context.changed_memory = false;
         context.lds_bytes = launch.dispatch.packet.lds_bytes;
-        std::mem::swap(&mut self.lds, &mut context.lds);
+        if let Some(caches) = &mut context.caches {
+            caches.workgroup = self.index;
+        }
+        self.exchange(context);
         let turn = self.run_waves(launch, context);
-        std::mem::swap(&mut self.lds, &mut context.lds);
+        self.exchange(context);
         let turn = turn?;
+        if let Some(caches) = context.caches.as_mut().filter(|_| turn != Turn::Ended) {
+            caches.age();
+        }
         if context.changed_memory || turn == Turn::Ended {
             self.history.clear();
             return Ok(turn);
@@ -154,6 +167,12 @@ impl Workgroup {
         Ok(turn)
     }
 
+    /// Lends the context what instructions need of the workgroup, or takes it back.
+    fn exchange(&mut self, context: &mut Context) {
+        std::mem::swap(&mut self.lds, &mut context.lds);
+        std::mem::swap(&mut self.passed, &mut context.passed);
+    }
+
     fn run_waves(&mut self, launch: &Launch, context: &mut Context) -> Result<Turn, Box<Fault>> {
         let mut order: [usize; 32] = std::array::from_fn(|index| index);
         let order = &mut order[..self.members.len()];
@@ -168,8 +187,15 @@ impl Workgroup {
                     continue;
                 }
                 let slice = self.random.as_mut().map_or(SLICE, |random| 1 << random.u32(..12));
-                let (stop, ran) = launch.kernel.program.run(&mut member.wave, context, slice);
+                let program = &launch.kernel.program;
+                let (stop, ran) = program.run(&mut member.wave, context, slice);
                 worked += ran;
+                if matches!(stop, Stop::Arrive | Stop::Barrier)
+                    && !program.allowed.contains(Rule::BarrierWait)
+                {
+                    let barrier = program.offset(member.wave.pc) - 4;
+                    self.passing.extend(Passed::take(&mut member.wave, barrier));
+                }
                 match stop {
                     Stop::Yield => continue,
                     Stop::Sleep => slept += SLEEP,
@@ -180,7 +206,7 @@ impl Workgroup {
                     Stop::Barrier => (member.arrived, member.state) = (true, State::AtBarrier),
                     Stop::Fault(fault) => return Err(self.locate(launch, index, fault)),
                 }
-                if self.open_barrier() == 0 {
+                if self.open_barrier(context) == 0 {
                     return Ok(Turn::Ended);
                 }
             }
@@ -189,14 +215,23 @@ impl Workgroup {
     }
 
     /// Lets the waves go on if all that have not ended have arrived. Returns how many those are.
-    fn open_barrier(&mut self) -> usize {
-        let alive = |member: &Member| member.state != State::Ended;
-        if self.members.iter().rev().all(|member| member.arrived || !alive(member)) {
-            for member in self.members.iter_mut().filter(|member| alive(member)) {
+    fn open_barrier(&mut self, context: &mut Context) -> usize {
+        let is_alive = |member: &&Member| member.state != State::Ended;
+        let alive = self.members.iter().filter(is_alive).count();
+        if alive == 0 || !self.members.iter().rev().filter(is_alive).all(|member| member.arrived) {
+            return alive;
+        }
+        for member in &mut self.members {
+            if member.state != State::Ended {
                 (member.arrived, member.state) = (false, State::Running);
+            } else if let Some(caches) = &mut context.caches {
+                // A wave leaves the barrier's count only once its stores are done.
+                caches.settle(&mut member.wave);
             }
         }
-        self.members.iter().filter(|member| alive(member)).count()
+        context.passed.clear();
+        context.passed.append(&mut self.passing);
+        alive
     }
 
     /// Adds to a fault the place of a wave that is going round in a loop.

@@ -10,19 +10,24 @@ use crate::{hashes, sum};
 const THREADS: u32 = 128;
 const BLOCKS: u32 = 3;
 
-static PTX: LazyLock<String> = LazyLock::new(|| {
+/// For a recent target, and for nvcc's default one, where CUB takes other paths.
+static PTX: LazyLock<[String; 2]> = LazyLock::new(|| {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/cub/block.cu");
-    succeed(nvcc().args(["-ptx", "-arch=sm_86", "-std=c++17", "-o", "/dev/stdout", source]))
+    [Some("-arch=sm_86"), None].map(|target| {
+        succeed(nvcc().args(target).args(["-ptx", "-std=c++17", "-o", "/dev/stdout", source]))
+    })
 });
 
 fn check(kernel: &'static str, each_block: fn(&mut [u32])) {
     let input = hashes(BLOCKS * THREADS * 4);
     let mut expected = input.clone();
     expected.chunks_mut(THREADS as usize * 4).for_each(each_block);
-    let case = Case::expecting(&expected).input(&input).shape([BLOCKS, 1, 1], [THREADS, 1, 1]);
-    let conformance = Conformance::new(kernel, &PTX, case);
-    conformance.through_hip();
-    conformance.through_cuda();
+    for ptx in &*PTX {
+        let case = Case::expecting(&expected).input(&input).shape([BLOCKS, 1, 1], [THREADS, 1, 1]);
+        let conformance = Conformance::new(kernel, ptx, case);
+        conformance.through_hip();
+        conformance.through_cuda();
+    }
 }
 
 #[test]

@@ -20,6 +20,9 @@ pub use rocm::{NEWEST_ROCM, Rocm, has_hip_for};
 /// One target of each emulated family.
 pub const EMULATED_TARGETS: [&str; 4] = ["gfx1030", "gfx1100", "gfx1201", "gfx942"];
 
+/// The variable that turns the emulator's caches on.
+pub const CACHES: &str = "CARMINE_EMULATOR_CACHES";
+
 /// Cargo's output folder for the running program, such as `target/debug`.
 pub fn output_dir() -> &'static Path {
     static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -48,10 +51,12 @@ pub fn product() -> Install {
     built(Part::Translator, &OUTCOME)
 }
 
-/// A command without cargo's library path, and with a cache that is not the user's.
+/// A command without cargo's library path, and with a cache that is not the user's. The emulator's
+/// caches are on, unless the tests' own environment says otherwise.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_remove("LD_LIBRARY_PATH").env("CARMINE_CACHE_DIR", output_dir().join("test-cache"));
+    command.env(CACHES, env::var_os(CACHES).unwrap_or("1".into()));
     command
 }
 

@@ -15,7 +15,7 @@ use super::{Class, Lowered, Mode, Wave, wide_op};
 use crate::fault::{self, Fault};
 
 /// The result's type, the shape and the inputs' types, from such as `f32_16x16x4_4b_f16`.
-fn parse_name(name: &str) -> Option<(&str, usize, usize, [&str; 2])> {
+pub fn parse_name(name: &str) -> Option<(&str, usize, usize, [&str; 2])> {
     let (result, rest) = name.trim_end_matches("_1k").split_once('_')?;
     let [size, _, rest] = rest.splitn(3, 'x').collect::<Vec<_>>()[..] else { return None };
     let (depth, types) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);

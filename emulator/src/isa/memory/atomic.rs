@@ -78,6 +78,12 @@ impl Atomic {
             let function = flushing.map_or(self.function, |(function, _)| function);
             for_each_half!(address, Access::atomic(bytes), wave, context, |half, places| {
                 self.needs.check(context, half, &places)?;
+                if result.is_none() {
+                    wave.unsettled.note(&places, bytes, context.spread);
+                }
+                if let Some(caches) = context.caches.as_mut().filter(|_| places.global != 0) {
+                    caches.write_through(wave, &places, bytes as usize);
+                }
                 for index in lanes_of((places.active | places.outside).into()) {
                     let lane = half * WIDTH + index;
                     let (old, new) = match places.outside >> index & 1 {

@@ -7,13 +7,17 @@ mod link;
 mod permute;
 mod transfer;
 mod unit;
+mod unsettled;
 
-pub use address::{PRIVATE_APERTURE, SCRATCH_RESOURCE, SHARED_APERTURE};
+pub use address::{PRIVATE_APERTURE, Places, SCRATCH_RESOURCE, SHARED_APERTURE};
+pub use unit::Unit;
+pub use unsettled::{Passed, Unsettled};
 
 use address::{Access, Address, Buffer, Space};
 use atomic::Atomic;
 use transfer::{Shape, Transfer};
 
+use super::caches::Reach;
 use super::syntax::{Instruction, Kind, Scalar, Value};
 use super::{Class, Lowered, Op};
 
@@ -43,13 +47,18 @@ fn scalar_load(shape: &str, instruction: &Instruction) -> Option<Op> {
         None => instruction.scalar(2, Kind::B32)?,
     };
     let (offset, alignment) = (offset(instruction, "offset"), bytes.min(4));
+    let reach = Reach::of_load(instruction);
     Some(Box::new(move |wave, context| {
         let address = base.read(wave).wrapping_add(index.read(wave)).wrapping_add_signed(offset);
         // The hardware drops the low bits.
         let address = address & !u64::from(alignment - 1);
         address::check_global(context, None, address, Access::scalar_load(bytes))?;
+        let address = match &mut context.caches {
+            Some(caches) => caches.scalar_load(wave, reach, address, bytes as usize),
+            None => address,
+        };
         for word in 0..bytes.div_ceil(4) {
-            // SAFETY: the whole range was just checked.
+            // SAFETY: the whole range was just checked, or is the caches' copy of it.
             let value =
                 unsafe { unit::read_small(address + u64::from(word) * 4, alignment, signed) };
             wave.set_sgpr(to.wrapping_add(word as u8), value);
@@ -59,7 +68,7 @@ fn scalar_load(shape: &str, instruction: &Instruction) -> Option<Op> {
 }
 
 /// Whether an atomic gives back the old value.
-fn returns(instruction: &Instruction) -> bool {
+pub fn returns(instruction: &Instruction) -> bool {
     let hint = instruction.modifier("th").is_some_and(|hint| hint.contains("RETURN"));
     hint || instruction.flag("glc") || instruction.flag("sc0")
 }
@@ -75,8 +84,12 @@ fn flat(space: Space, name: &str, instruction: &Instruction) -> Option<Op> {
     };
     let address = Address::new(space, instruction.value(at)?, base, offset(instruction, "offset"))?;
     match action {
-        "load" => Some(Transfer::new(address, Shape::parse(rest)?, instruction.vgpr(0)?).load()),
-        "store" => Some(Transfer::new(address, Shape::parse(rest)?, instruction.vgpr(1)?).store()),
+        "load" => Some(
+            Transfer::new(address, Shape::parse(rest)?, instruction.vgpr(0)?).load(instruction),
+        ),
+        "store" => Some(
+            Transfer::new(address, Shape::parse(rest)?, instruction.vgpr(1)?).store(instruction),
+        ),
         "atomic" => {
             let result = instruction.vgpr(0).filter(|_| has_result);
             Some(
@@ -108,8 +121,12 @@ fn buffer(name: &str, instruction: &Instruction) -> Option<Op> {
         Address::new(Space::Buffer(resource), lanes, Value::Null, offset(instruction, "offset"))?;
     let data = instruction.vgpr(0)?;
     match name.split_once('_')? {
-        ("load", shape) => Some(Transfer::new(address, Shape::parse(shape)?, data).load()),
-        ("store", shape) => Some(Transfer::new(address, Shape::parse(shape)?, data).store()),
+        ("load", shape) => {
+            Some(Transfer::new(address, Shape::parse(shape)?, data).load(instruction))
+        }
+        ("store", shape) => {
+            Some(Transfer::new(address, Shape::parse(shape)?, data).store(instruction))
+        }
         ("atomic", name) => {
             let result = returns(instruction).then_some(data);
             Some(Atomic::global(name, data, instruction)?.into_op(address, result))
@@ -136,7 +153,7 @@ fn lds(name: &str, instruction: &Instruction) -> Option<Op> {
     let Some(rest) = rest.strip_prefix("2addr_") else {
         let address = address(offset(instruction, "offset"))?;
         let transfer = Transfer::new(address, Shape::parse(rest)?, instruction.vgpr(1 - at)?);
-        return Some(if loads { transfer.load() } else { transfer.store() });
+        return Some(if loads { transfer.load(instruction) } else { transfer.store(instruction) });
     };
     let (stride, rest) = rest.strip_prefix("stride64_").map_or((1, rest), |rest| (64, rest));
     let shape = Shape::parse(rest)?;
@@ -152,6 +169,7 @@ fn lds(name: &str, instruction: &Instruction) -> Option<Op> {
     if loads && first.overwrites(instruction.vgpr(1)?) {
         std::mem::swap(&mut first, &mut second);
     }
-    let [first, second] = [first, second].map(if loads { Transfer::load } else { Transfer::store });
+    let lower = if loads { Transfer::load } else { Transfer::store };
+    let [first, second] = [first, second].map(|part| lower(part, instruction));
     Some(Box::new(move |wave, context| first(wave, context).and_then(|()| second(wave, context))))
 }

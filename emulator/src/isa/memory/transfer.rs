@@ -4,6 +4,9 @@ use std::arch::x86_64::__m128i;
 
 use super::address::{Access, Address, Places, Space, for_each_half};
 use super::unit::{Unit, read_eight};
+use super::unsettled::Passed;
+use crate::isa::caches::Reach;
+use crate::isa::syntax::Instruction;
 use crate::isa::wave::{Row, WIDTH, lanes_of};
 use crate::isa::{Op, wide_op};
 
@@ -41,16 +44,16 @@ impl Shape {
 
 /// Calls a generic method with the unit for the transfer's shape.
 macro_rules! with_unit {
-    ($transfer:ident.$method:ident) => {
+    ($transfer:ident.$method:ident($reach:expr)) => {
         match ($transfer.shape.bytes, $transfer.shape.signed) {
-            (1, false) => $transfer.$method::<u8, 1>(),
-            (1, true) => $transfer.$method::<i8, 1>(),
-            (2, false) => $transfer.$method::<u16, 1>(),
-            (2, true) => $transfer.$method::<i16, 1>(),
-            (4, _) => $transfer.$method::<u32, 1>(),
-            (8, _) => $transfer.$method::<u64, 2>(),
-            (12, _) => $transfer.$method::<[u32; 3], 3>(),
-            _ => $transfer.$method::<__m128i, 4>(),
+            (1, false) => $transfer.$method::<u8, 1>($reach),
+            (1, true) => $transfer.$method::<i8, 1>($reach),
+            (2, false) => $transfer.$method::<u16, 1>($reach),
+            (2, true) => $transfer.$method::<i16, 1>($reach),
+            (4, _) => $transfer.$method::<u32, 1>($reach),
+            (8, _) => $transfer.$method::<u64, 2>($reach),
+            (12, _) => $transfer.$method::<[u32; 3], 3>($reach),
+            _ => $transfer.$method::<__m128i, 4>($reach),
         }
     };
 }
@@ -71,25 +74,30 @@ impl Transfer {
         (self.register..self.register + self.shape.bytes.div_ceil(4) as u16).contains(&register)
     }
 
-    pub fn load(self) -> Op {
+    pub fn load(self, instruction: &Instruction) -> Op {
+        let reach = Reach::of_load(instruction);
         match self.address.space {
-            Space::Lds if !self.shape.half => with_unit!(self.load_from_lds),
-            _ => with_unit!(self.load_as),
+            Space::Lds if !self.shape.half => with_unit!(self.load_from_lds(reach)),
+            _ => with_unit!(self.load_as(reach)),
         }
     }
 
-    pub fn store(self) -> Op {
-        with_unit!(self.store_as)
+    pub fn store(self, instruction: &Instruction) -> Op {
+        let reach = Reach::of_store(instruction);
+        with_unit!(self.store_as(reach))
     }
 
     /// The usual case, made short: all lanes are active and in range. No other thread has the LDS.
-    fn load_from_lds<T: Unit<WORDS>, const WORDS: usize>(self) -> Op {
+    fn load_from_lds<T: Unit<WORDS>, const WORDS: usize>(self, reach: Reach) -> Op {
         let Transfer { address, register, .. } = self;
-        let general = self.load_as::<T, WORDS>();
+        let general = self.load_as::<T, WORDS>(reach);
         wide_op(
             #[inline(always)]
             move |wave, context| {
-                if !wave.is_full() || !address.fits_lds(wave, context, size_of::<T>() as u32) {
+                if !wave.is_full()
+                    || !context.passed.is_empty()
+                    || !address.fits_lds(wave, context, size_of::<T>() as u32)
+                {
                     return general(wave, context);
                 }
                 for half in 0..wave.halves {
@@ -108,7 +116,7 @@ impl Transfer {
         )
     }
 
-    fn load_as<T: Unit<WORDS>, const WORDS: usize>(self) -> Op {
+    fn load_as<T: Unit<WORDS>, const WORDS: usize>(self, reach: Reach) -> Op {
         let Transfer { address, shape, register } = self;
         let shift = if shape.high { 16 } else { 0 };
         wide_op(
@@ -117,12 +125,18 @@ impl Transfer {
                 let access = Access::load(size_of::<T>() as u32);
                 for_each_half!(address, access, wave, context, |half, places| {
                     static NOTHING: [u32; 4] = [0; 4];
+                    if !context.passed.is_empty() {
+                        Passed::check(&context.passed, wave, half, &places, size_of::<T>() as u32)?;
+                    }
+                    if let Some(caches) = &mut context.caches {
+                        caches.load(wave, reach, &mut places, size_of::<T>());
+                    }
                     for lane in lanes_of((!places.active).into()) {
                         places.addresses[lane % WIDTH] = NOTHING.as_ptr() as u64;
                     }
                     let mut rows = [Row::default(); WORDS];
                     for (lane, &at) in places.addresses.iter().enumerate() {
-                        // SAFETY: the address was checked, or is that of a static.
+                        // SAFETY: the address was checked, or is a static's or the caches'.
                         let words = unsafe { T::read(at) }.to_words();
                         for word in 0..WORDS {
                             rows[word][lane] = words[word];
@@ -144,7 +158,7 @@ impl Transfer {
         )
     }
 
-    fn store_as<T: Unit<WORDS>, const WORDS: usize>(self) -> Op {
+    fn store_as<T: Unit<WORDS>, const WORDS: usize>(self, reach: Reach) -> Op {
         let Transfer { address, shape, register } = self;
         let shift = if shape.high { 16 } else { 0 };
         wide_op(
@@ -153,8 +167,25 @@ impl Transfer {
                 let access = Access::store(size_of::<T>() as u32);
                 for_each_half!(address, access, wave, context, |half, places| {
                     context.changed_memory |= places.global != 0;
+                    if !matches!(address.space, Space::Scratch) {
+                        wave.unsettled.note(&places, size_of::<T>() as u32, context.spread);
+                    }
+                    wave.unsettled.held |= places.global != 0;
                     let rows: [&Row; WORDS] =
                         std::array::from_fn(|word| wave.row(register + word as u16, half));
+                    match context.caches.as_mut().filter(|_| places.global != 0) {
+                        Some(caches) if reach == Reach::Memory => {
+                            caches.write_through(wave, &places, size_of::<T>())
+                        }
+                        Some(caches) => {
+                            let data = |lane| {
+                                std::array::from_fn(|word| rows[word % WORDS][lane] >> shift)
+                            };
+                            caches.store(wave, &places, size_of::<T>(), &data);
+                            places.active &= !places.global;
+                        }
+                        None => {}
+                    }
                     for lane in lanes_of(places.active.into()) {
                         let value = T::from_words(rows.map(|row| row[lane % WIDTH] >> shift));
                         // SAFETY: the address was checked.
