@@ -1,6 +1,7 @@
 """Code objects from LLVM 22's `llc`, linked by comgr."""
 
 import ctypes
+import re
 import subprocess
 from ctypes import byref, c_size_t, c_uint64
 
@@ -9,10 +10,26 @@ import hip
 RELOCATABLE, EXECUTABLE, LINK_EXECUTABLE = 7, 8, 9
 
 
-def llc(target, source, *options):
-    command = [hip.LIBRARIES.parent / "bin/llc-22", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}"]
-    command += ["--amdhsa-code-object-version=5", *options]
+# hiprtc does not know these, so their IR is that of the GPU that each extends.
+OLDER = {"gfx950": "gfx942", "gfx1153": "gfx1151"}
+
+
+def tool(name, source, *options):
+    command = [hip.LIBRARIES.parent / f"bin/{name}-22", *options, "-o", "-"]
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, check=True).stdout
+
+
+def llc(target, source, *options):
+    """XNACK is off, as on the emulator."""
+    features = ["-mattr=-xnack"] if target.startswith("gfx9") else []
+    return tool("llc", source, "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}", *features, *options)
+
+
+def ir(target, source, *options):
+    """Optimised IR of HIP source. It names no GPU, and lacks what would excuse it as clang's."""
+    bitcode = hip.compile_source(source, OLDER.get(target, target), "-O3", "-fgpu-rdc", *options)
+    text = tool("opt", bitcode, "-O3", "-S")
+    return re.sub(rb'"target-(cpu|features)"="[^"]*"', b"", text).replace(b"__hip_cuid_", b"unit")
 
 
 def comgr(function, *arguments):
@@ -47,7 +64,10 @@ def assembled(target, bodies, extra=""):
     """A kernel `caseN` of each body, whose instructions are parted by semicolons. It finds the
     address of its buffer in s[8:9], and its thread's number in v0."""
     clobbered = "~{v63},~{s40},~{vcc}" + (",~{a63}" if target.startswith("gfx9") else "")
-    source = extra
+    source = (
+        extra
+        + '\n!llvm.module.flags = !{!9}\n!9 = !{i32 1, !"amdhsa_code_object_version", i32 500}'
+    )
     for index, body in enumerate(bodies):
         text = body.replace(";", "\\0A")
         source += f"""

@@ -9,7 +9,18 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use test_support::{emulated_python, exit_with, fail, on_targets, scratch, succeed};
+use test_support::{
+    announce, emulated_python, exit_with, fail, has_hip_for, on_targets, scratch, succeed,
+};
+
+/// Says that the test is skipped, if this checkout lacks a HIP that knows the target.
+fn can_run(target: &str) -> bool {
+    let has_hip = has_hip_for(target);
+    if !has_hip {
+        announce(&format!("skipped: {target} needs `cargo xtask rocm --unpack`"));
+    }
+    has_hip
+}
 
 fn native(target: &str) -> Command {
     emulated_python("tests/emulator/native.py", target)
@@ -32,7 +43,7 @@ fn matches_the_cpu(target: &str, level: &str) {
     let count = succeed(native(target).arg("kernels").arg(&*REFERENCE).arg(level));
     assert!(count.trim().parse::<u32>().unwrap() >= 60);
     // The library must keep its bounds even where the hardware is as inexact as it may be.
-    let stress = if level == "-O3" { "1" } else { "0" };
+    let stress = if level == "-O0" { "0" } else { "1" };
     succeed(native(target).args(["math", level]).env("CARMINE_EMULATOR_STRESS", stress));
 }
 
@@ -44,6 +55,13 @@ fn optimised(target: &str) {
     matches_the_cpu(target, "-O3");
 }
 
+fn through_llvm_22(target: &str) {
+    if can_run(target) {
+        matches_the_cpu(target, "llvm22");
+    }
+}
+
+on_targets!(through_llvm_22: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
 on_targets!(unoptimised: gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
 on_targets!(optimised: gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
 

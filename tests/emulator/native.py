@@ -1,6 +1,7 @@
 """Builds kernels with hiprtc, runs them on the emulator, and compares with the CPU.
 
 `reference FOLDER` runs the kernels on the CPU; `kernels FOLDER LEVEL` and `math LEVEL` check.
+The level `llvm22` has LLVM 22 generate the code from hiprtc's IR.
 """
 
 import ctypes
@@ -12,11 +13,14 @@ import sys
 from pathlib import Path
 
 import hip
+import listing
 import numpy as np
 
 KERNELS = Path(__file__).parent / "kernels"
 BLOCKS, BLOCK, RESULTS = 6, 128, 64
 SHAPE = [f"-DBLOCKS={BLOCKS}", f"-DBLOCK={BLOCK}", f"-DRESULTS={RESULTS}", "-ffp-contract=off"]
+OPTIONS = [*SHAPE, "-fno-strict-aliasing", "-w"]
+ON_GPU = "#define ON_GPU(gpu, cpu) (gpu)\n"
 FILES = ["prelude.h", "integer.hip", "real.hip", "flow.hip", "lanes.hip"]
 SOURCE = "".join((KERNELS / name).read_text() for name in FILES)
 NAMES = re.findall(r"^KERNEL\((\w+)\)", SOURCE, re.MULTILINE)
@@ -58,12 +62,14 @@ def reference(folder):
 
 
 def build(source, level, *options):
-    return hip.Module(hip.compile_source(source, os.environ["CARMINE_EMULATE"], level, *options))
+    target = os.environ["CARMINE_EMULATE"]
+    if level == "llvm22":
+        return listing.load(target, listing.ir(target, source, *options))
+    return hip.Module(hip.compile_source(source, target, level, *options))
 
 
 def kernels(folder, level):
-    source = "#define ON_GPU(gpu, cpu) (gpu)\n" + SOURCE
-    module = build(source, level, *SHAPE, "-fno-strict-aliasing", "-w")
+    module = build(ON_GPU + SOURCE, level, *OPTIONS)
     hip.call("hipDeviceSetLimit", 0, ctypes.c_size_t(4096))
     words, all_expected, failures = inputs(), np.load(Path(folder, "expected.npz")), []
     for name in NAMES:

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use test_support::{emulated_python, fail, on_targets, succeed};
+use test_support::{announce, emulated_python, fail, on_targets, succeed};
 
 use crate::scenario;
 
@@ -44,6 +44,30 @@ fn a_report_gives_the_instruction_and_the_rule() {
 #[test]
 fn only_clangs_own_code_is_excused() {
     assert_eq!(succeed(&mut script("hazards", "excuses", "gfx1201")), "None sgpr-hazard\n");
+}
+
+/// How many of `each` deletions on each target are caught, from listings of so many kernels.
+fn deletions_caught(each: usize, kernels: usize, targets: &[&str]) -> usize {
+    let caught = targets.iter().map(|target| {
+        let mut command = script("deletion", &each.to_string(), target);
+        let output = succeed(command.arg(kernels.to_string()));
+        announce(&format!("{target}, of {each} deletions: {}", output.trim()));
+        output.lines().next().unwrap().parse::<usize>().unwrap()
+    });
+    caught.sum()
+}
+
+#[test]
+fn deleted_waits_are_caught() {
+    assert!(deletions_caught(10, 3, &["gfx1201", "gfx942"]) >= 19);
+}
+
+/// gfx1101 stands for gfx1100, whose padded user SGPRs do not survive LLVM's listing.
+#[test]
+#[ignore = "takes a minute: `cargo xtask sweep` runs it"]
+fn of_200_deleted_waits_95_percent_are_caught() {
+    let targets = ["gfx1030", "gfx1101", "gfx1201", "gfx90a", "gfx942"];
+    assert!(deletions_caught(40, 12, &targets) >= 190);
 }
 
 fn caches_keep_stale_lines(target: &str) {

@@ -1,9 +1,9 @@
-//! `cargo xtask sweep`: the long forms of the tests in tests/sweep.
+//! `cargo xtask sweep`: the long forms of the tests in tests/sweep and tests/emulator.
 
 use anyhow::Result;
 use test_support::{EMULATED_TARGETS, cargo};
 
-use crate::{process, toolchain};
+use crate::{process, test};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,13 +16,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    toolchain::ROCM.ensure()?;
-    toolchain::CUDA_12.ensure()?;
+    test::setup()?;
     let test = |name| {
         let mut test = cargo();
         test.args(["test", "--package", "sweep", "--test", name]);
         test
     };
+    process::run(cargo().args(["test", "--package", "emulator_tests", "--", "--ignored"]))?;
     process::run(test("forms").env("CARMINE_SWEEP", "full"))?;
     process::run(
         test("chains")

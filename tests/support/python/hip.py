@@ -32,14 +32,14 @@ def call(function: str, *arguments: Any) -> None:
 
 
 def compile_source(source: str, target: str, *options: str) -> bytes:
-    """The code object of HIP source."""
+    """The code object of HIP source, or its bitcode with `-fgpu-rdc`."""
     hiprtc, program, size = library("libhiprtc.so.6"), ctypes.c_void_p(), ctypes.c_size_t()
     hiprtc.hiprtcCreateProgram(ctypes.byref(program), source.encode(), b"kernels", 0, None, None)
     flags = [flag.encode() for flag in (f"--offload-arch={target}", "-std=c++17", *options)]
     failed = hiprtc.hiprtcCompileProgram(
         program, len(flags), (ctypes.c_char_p * len(flags))(*flags)
     )
-    product = "ProgramLog" if failed else "Code"
+    product = "ProgramLog" if failed else "Bitcode" if "-fgpu-rdc" in options else "Code"
     getattr(hiprtc, f"hiprtcGet{product}Size")(program, ctypes.byref(size))
     output = ctypes.create_string_buffer(size.value)
     getattr(hiprtc, f"hiprtcGet{product}")(program, output)
