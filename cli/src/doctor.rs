@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use comgr::{Clang, Comgr, PINNED_LLVM};
 use install::Install;
 use jit::Cache;
-use targets::{PROCESSORS, TargetId};
+use targets::TargetId;
 
 use crate::{Reported, gpu};
 
@@ -37,7 +37,7 @@ pub fn run() -> Result<()> {
         ("libraries", libraries),
         ("emulator", |install| Ok(install.emulator()?.display().to_string())),
         ("comgr", compiler),
-        ("clang", clang),
+        ("LLVM 22", newer_llvm),
         ("HIP", hip),
         ("GPU", gpu),
         ("cache", cache),
@@ -76,14 +76,14 @@ fn compiler(install: &Install) -> Result<String> {
     ))
 }
 
-/// Its absence is no fault: only a few targets need it.
-fn clang(_: &Install) -> Result<String> {
-    let newest = PROCESSORS.iter().find(|processor| processor.min_llvm > PINNED_LLVM);
-    let Some(target) = newest.map(TargetId::from) else { return Ok("not needed".into()) };
+/// It is tried on a target that comgr lacks, so that a named clang is tried too.
+fn newer_llvm(install: &Install) -> Result<String> {
+    let target: TargetId = "gfx950".parse()?;
+    Comgr::open()?.compile(b"define amdgpu_kernel void @k() { ret void }", target)?;
+    let pinned = install.pinned(comgr::LLVM_22_LIBRARY)?.display().to_string();
     Ok(match Clang::for_target(target) {
-        Ok(clang) => format!("{} at {}, for {target}", clang.version, clang.path.display()),
-        Err(advice @ comgr::Error::NeedsClang(_)) => format!("none; only {advice}"),
-        Err(error) => return Err(error.into()),
+        Ok(clang) => format!("{pinned}; {} for the targets that comgr lacks", clang.version),
+        Err(_) => pinned,
     })
 }
 

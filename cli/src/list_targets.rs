@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Context;
+use quirks::{Backend, Generator};
 use targets::{MatrixUnit, PROCESSORS, Processor};
 
 #[derive(clap::Args)]
@@ -40,8 +41,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn notes(processor: &Processor) -> String {
-    let clang = format!("needs clang {}", processor.min_llvm);
+fn notes(processor: &'static Processor) -> String {
     let notes = [
         (processor.has_sramecc, "sramecc"),
         (processor.has_xnack, "xnack"),
@@ -49,7 +49,7 @@ fn notes(processor: &Processor) -> String {
         (processor.hmm, "HMM"),
         (!processor.textures, "no textures"),
         (processor.is_emulated(), "emulated"),
-        (processor.min_llvm > comgr::PINNED_LLVM, &clang),
+        (Backend::of(processor.into()).generator == Generator::Llvm22, "LLVM 22"),
     ];
     notes
         .iter()

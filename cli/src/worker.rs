@@ -6,6 +6,7 @@ use anyhow::Context;
 use comgr::Comgr;
 use compiler::Goal;
 use jit::{Emit, Error, Job, KernelFacts, KernelReport, Linkage, Options, Output};
+use quirks::Backend;
 
 /// A worker takes no arguments: its jobs come on standard input.
 #[derive(clap::Args)]
@@ -27,7 +28,8 @@ impl Worker {
     fn work(&self, job: Job) -> Result<Output, Error> {
         match job {
             Job::Kernels(unit, options) => {
-                let output = compiler::compile(&unit, &compiler_options(options))?;
+                let backend = Backend::from_settings(options.target)?;
+                let output = compiler::compile_for(&unit, &compiler_options(options), backend)?;
                 let kernels: Vec<_> = output.kernels.into_iter().map(report).collect();
                 let translated = || kernels.iter().flat_map(|kernel| &kernel.outcome);
                 let undefined: Vec<_> = translated().flat_map(|k| k.undefined.clone()).collect();
@@ -41,7 +43,7 @@ impl Worker {
                 if output.needs_device_libraries && generates_code(options) {
                     let libraries =
                         self.comgr()?.device_libraries(options.target).map_err(classify)?;
-                    ir = compiler::link_device_libraries(&ir, &libraries, options.target)?;
+                    ir = compiler::link_device_libraries_for(&ir, &libraries, backend)?;
                 }
                 Ok(Output { kernels, bytes: self.finish(ir, options)? })
             }

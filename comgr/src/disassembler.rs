@@ -3,15 +3,19 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::slice;
 
+use quirks::Generator;
 use targets::TargetId;
 
-use crate::Error;
 use crate::ffi::{Api, Owned};
+use crate::{Error, llvm22};
 
 /// A decoder for one target. On gfx10 and later it prints operands as for wave32.
-pub struct Disassembler {
-    api: &'static Api,
-    info: Owned,
+pub struct Disassembler(Decoder);
+
+/// comgr decodes all that it knows, whichever LLVM generated it, so that a target has one syntax.
+enum Decoder {
+    Comgr(&'static Api, Owned),
+    Llvm22(llvm22::Disassembler),
 }
 
 /// One decoded instruction.
@@ -31,6 +35,9 @@ struct Exchange<'a> {
 
 impl Disassembler {
     pub(crate) fn new(api: &'static Api, target: TargetId) -> Result<Disassembler, Error> {
+        if !Generator::Comgr.knows(target) {
+            return Ok(Disassembler(Decoder::Llvm22(llvm22::Disassembler::new(target)?)));
+        }
         // Features do not change decoding, and comgr garbles their names and complains of them.
         let isa = CString::new(TargetId::from(target.processor()).isa_name())?;
         // SAFETY: the callbacks have the declared types, and the two functions are a pair.
@@ -39,21 +46,20 @@ impl Disassembler {
                 |info| (api.create_disassembly_info)(isa.as_ptr(), read, print, annotate, info);
             Owned::new(create, api.destroy_disassembly_info)?
         };
-        Ok(Disassembler { api, info })
+        Ok(Disassembler(Decoder::Comgr(api, info)))
     }
 
     /// The instruction at the start of `code`, or `None` if those bytes are not one.
     pub fn decode(&mut self, code: &[u8]) -> Option<Instruction> {
+        let (api, info) = match &mut self.0 {
+            Decoder::Comgr(api, info) => (api, info),
+            Decoder::Llvm22(decoder) => return decoder.decode(code),
+        };
         let mut exchange = Exchange { code, text: String::new() };
         let mut size = 0;
         // SAFETY: the callbacks use `exchange` only until the call returns.
         let status = unsafe {
-            (self.api.disassemble_instruction)(
-                self.info.handle,
-                0,
-                (&raw mut exchange).cast(),
-                &mut size,
-            )
+            (api.disassemble_instruction)(info.handle, 0, (&raw mut exchange).cast(), &mut size)
         };
         (status == 0).then_some(Instruction { text: exchange.text, size: size as usize })
     }

@@ -1,4 +1,5 @@
 //! A safe wrapper of comgr, AMD's code object manager: generates code, assembles, links and disassembles.
+//! Where comgr's LLVM will not do, the pinned LLVM 22 stands in for it, and comgr only links.
 //!
 //! comgr holds a process-wide lock during each step, so parallel work needs several processes.
 
@@ -6,20 +7,24 @@ mod action;
 mod clang;
 mod disassembler;
 mod ffi;
+mod llvm22;
+mod options;
+mod tool;
 
 use std::ffi::NulError;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::{env, fs, io};
 
 use install::Install;
-use targets::TargetId;
+use quirks::{Backend, Generator};
+use targets::{Family, TargetId};
 
 pub use clang::Clang;
 pub use disassembler::{Disassembler, Instruction};
 use ffi::{Action, Api};
+pub use llvm22::{LIBRARY as LLVM_22_LIBRARY, PROGRAMS as LLVM_22_PROGRAMS};
 
-/// The LLVM inside the pinned comgr. Targets with a higher `min_llvm` go through an installed [`Clang`].
+/// The LLVM inside the pinned comgr.
 pub const PINNED_LLVM: u32 = 19;
 
 /// What the assembler's errors call their input, after a temporary folder.
@@ -31,8 +36,11 @@ pub enum Error {
     /// The pinned ROCm is not in place.
     #[error(transparent)]
     Install(#[from] install::Error),
-    /// The library does not load.
-    #[error("cannot load comgr: {0}")]
+    /// A setting cannot be followed.
+    #[error(transparent)]
+    Setting(#[from] quirks::SettingError),
+    /// A library does not load.
+    #[error("cannot load comgr or LLVM: {0}")]
     Load(String),
     /// LLVM refused the input.
     #[error("{step} failed:\n{log}")]
@@ -48,12 +56,8 @@ pub enum Error {
     /// An option cannot be passed as a C string.
     #[error(transparent)]
     Nul(#[from] NulError),
-    /// Neither the pinned comgr nor anything installed knows the target.
-    #[error(
-        "{0} needs LLVM {llvm} and Carmine brings LLVM {PINNED_LLVM}: install clang {llvm} or newer \
-         on PATH, or name one in CARMINE_CLANG",
-        llvm = .0.min_llvm
-    )]
+    /// A [`Clang`] was asked for, and the setting names none.
+    #[error("CARMINE_CLANG names no clang for {0}")]
     NeedsClang(TargetId),
     /// The setting names something that will not do.
     #[error(
@@ -69,8 +73,8 @@ pub enum Error {
     /// There is nowhere for comgr's files.
     #[error("cannot write in {} ({}); set TMPDIR to a writable folder", env::temp_dir().display(), .0.kind())]
     TemporaryFolder(io::Error),
-    /// The pinned comgr cannot decode the target.
-    #[error("{0} cannot be disassembled: it is newer than Carmine's LLVM {PINNED_LLVM}")]
+    /// LLVM cannot decode the target.
+    #[error("LLVM has no disassembler for {0}")]
     NoDisassembler(TargetId),
     /// A file of the device libraries is missing or unreadable.
     #[error("cannot read {}: {cause}", path.display())]
@@ -80,7 +84,7 @@ pub enum Error {
         /// The system's reason.
         cause: io::Error,
     },
-    /// The installed clang did not run.
+    /// A program of LLVM's did not run.
     #[error("cannot run {}: {cause}", path.display())]
     Clang {
         /// The program.
@@ -107,7 +111,6 @@ pub struct Comgr {
     api: &'static Api,
     version: (usize, usize),
     bitcode: PathBuf,
-    clang: OnceLock<Clang>,
 }
 
 impl Comgr {
@@ -115,12 +118,7 @@ impl Comgr {
     pub fn open() -> Result<Comgr, Error> {
         let install = Install::locate()?;
         let (api, version) = Api::open(&install.pinned("libamd_comgr.so.2")?)?;
-        Ok(Comgr {
-            api,
-            version,
-            bitcode: install.pinned("amdgcn/bitcode")?,
-            clang: OnceLock::new(),
-        })
+        Ok(Comgr { api, version, bitcode: install.pinned("amdgcn/bitcode")? })
     }
 
     /// The library's major and minor version.
@@ -137,28 +135,35 @@ impl Comgr {
         device_library_names(target).into_iter().map(read).collect()
     }
 
-    /// Compiles complete and optimised LLVM bitcode to a relocatable object.
+    /// Compiles complete and optimised LLVM bitcode to a relocatable object, with the code generator
+    /// that the settings choose.
     pub fn compile(&self, bitcode: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
-        self.translate(Action::BitcodeToRelocatable, target, &codegen_options(target), bitcode)
+        self.generate(Action::BitcodeToRelocatable, target, bitcode)
     }
 
     /// The same, to assembly text.
     pub fn compile_to_assembly(&self, bitcode: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
-        self.translate(Action::BitcodeToAssembly, target, &codegen_options(target), bitcode)
+        self.generate(Action::BitcodeToAssembly, target, bitcode)
     }
 
     /// Assembles text to a relocatable object. Errors call the text [`ASSEMBLY_NAME`].
     pub fn assemble(&self, text: &[u8], target: TargetId) -> Result<Vec<u8>, Error> {
-        let options = [version_option(target), "-Wno-unused-command-line-argument".into()];
         // comgr takes no empty input.
-        self.translate(Action::Assemble, target, &options, &[text, b"\n"].concat())
+        let (text, options) = ([text, b"\n"].concat(), options::for_clang_assembler(target));
+        if Generator::Comgr.knows(target) {
+            return action::run(self.api, Action::Assemble, target, &options, &[&text]);
+        }
+        match Clang::for_target(target) {
+            Err(Error::NeedsClang(_)) => llvm22::assemble(target, &text),
+            clang => clang?.run(Action::Assemble, target, &options, &text),
+        }
     }
 
     /// Links relocatable objects to a loadable code object. An undefined symbol is an error.
     pub fn link(&self, objects: &[impl AsRef<[u8]>], target: TargetId) -> Result<Vec<u8>, Error> {
         // The linker copies the target from its inputs, so any name that comgr knows will do.
         let known =
-            if target.min_llvm > PINNED_LLVM { (&targets::PROCESSORS[0]).into() } else { target };
+            if Generator::Comgr.knows(target) { target } else { (&targets::PROCESSORS[0]).into() };
         let objects: Vec<&[u8]> = objects.iter().map(AsRef::as_ref).collect();
         action::run(
             self.api,
@@ -171,56 +176,24 @@ impl Comgr {
 
     /// A decoder of the target's machine code.
     pub fn disassembler(&self, target: TargetId) -> Result<Disassembler, Error> {
-        if target.min_llvm > PINNED_LLVM {
-            return Err(Error::NoDisassembler(target));
-        }
         Disassembler::new(self.api, target)
     }
 
-    fn translate(
-        &self,
-        action: Action,
-        target: TargetId,
-        options: &[String],
-        input: &[u8],
-    ) -> Result<Vec<u8>, Error> {
-        if target.min_llvm <= PINNED_LLVM {
-            return action::run(self.api, action, target, options, &[input]);
+    fn generate(&self, action: Action, target: TargetId, bitcode: &[u8]) -> Result<Vec<u8>, Error> {
+        let backend = Backend::from_settings(target)?;
+        let options = options::for_clang(backend);
+        match backend.generator {
+            Generator::Comgr => action::run(self.api, action, target, &options, &[bitcode]),
+            Generator::Llvm22 => llvm22::generate(action, backend, bitcode),
+            Generator::Clang => Clang::for_target(target)?.run(action, target, &options, bitcode),
         }
-        let clang = match self.clang.get() {
-            Some(clang) => clang,
-            None => {
-                let found = Clang::for_target(target)?;
-                self.clang.get_or_init(|| found)
-            }
-        };
-        clang.run(action, target, options, input)
     }
-}
-
-fn codegen_options(target: TargetId) -> Vec<String> {
-    // What -O3 adds in the back end is mostly IR clean-up, which optimised PTX hardly needs: it
-    // takes half as long again for 1% fewer instructions. Merging loads is the part that pays.
-    let mut options = vec!["-O1", "-mllvm", "-amdgpu-load-store-vectorizer=1"];
-    if target.generation() <= 10 && target.min_llvm <= PINNED_LLVM {
-        // LLVM 19 takes the SDWA forms of `a - b` and `b - a` for one value, and drops one.
-        options.extend(["-mllvm", "-amdgpu-sdwa-peephole=0"]);
-    }
-    // With this feature LLVM turns sums of products into dot products of bytes, and takes some
-    // 16-bit factors for bytes. Only the unsigned dot product instruction is lost with it.
-    options.extend(["-Xclang", "-target-feature", "-Xclang", "-dot7-insts"]);
-    options.extend(["-Xclang", "-disable-llvm-passes"]);
-    // The back end's own passes can break the IR, and would then go on to make wrong code of it.
-    options.push("-fverify-intermediate-code");
-    options.into_iter().map(String::from).chain([version_option(target)]).collect()
-}
-
-fn version_option(target: TargetId) -> String {
-    format!("-mcode-object-version={}", target.code_object_version())
 }
 
 /// The settings ask for IEEE behaviour throughout.
 fn device_library_names(target: TargetId) -> [String; 9] {
+    // They know every target but gfx125x, and test no more than its generation.
+    let isa = if target.family == Family::Cdna5 { target.ancestor() } else { target.name };
     [
         "ocml".into(),
         "ockl".into(),
@@ -229,7 +202,7 @@ fn device_library_names(target: TargetId) -> [String; 9] {
         "oclc_unsafe_math_off".into(),
         "oclc_correctly_rounded_sqrt_on".into(),
         format!("oclc_wavefrontsize64_{}", if target.wave_size() == 64 { "on" } else { "off" }),
-        format!("oclc_isa_version_{}", target.name.trim_start_matches("gfx")),
+        format!("oclc_isa_version_{}", isa.trim_start_matches("gfx")),
         format!("oclc_abi_version_{}00", target.code_object_version()),
     ]
 }

@@ -1,7 +1,7 @@
 //! Each step against the real library.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-use comgr::{Clang, Comgr, Error, PINNED_LLVM};
+use comgr::{Comgr, Error};
 use targets::{PROCESSORS, TargetId};
 
 /// LLVM reads IR text wherever it reads bitcode.
@@ -24,12 +24,6 @@ fn every_target_marks_its_code_object() {
     let comgr = Comgr::open().unwrap();
     let with_features = "gfx90a:sramecc+:xnack-".parse().unwrap();
     for target in PROCESSORS.iter().map(TargetId::from).chain([with_features]) {
-        if target.min_llvm > PINNED_LLVM
-            && let Err(reason) = Clang::for_target(target)
-        {
-            eprintln!("skipped: {reason}");
-            continue;
-        }
         let object = comgr.compile(b"define amdgpu_kernel void @k() { ret void }", target).unwrap();
         assert_eq!(target_of(&comgr.link(&[object], target).unwrap()), Some(target));
     }
@@ -45,19 +39,24 @@ fn linking_names_an_undefined_symbol() {
 
 #[test]
 fn assembly_errors_have_lines() {
-    let (comgr, target) = (Comgr::open().unwrap(), "gfx1100".parse().unwrap());
-    assert_eq!(target_of(&comgr.assemble(b"s_endpgm", target).unwrap()), Some(target));
-    let error = comgr.assemble(b"s_nop 0\nv_nonsense v0", target).unwrap_err();
-    assert!(matches!(&error, Error::Failed { log, .. } if log.contains("input0.s:2:1")), "{error}");
+    let comgr = Comgr::open().unwrap();
+    for target in ["gfx1100", "gfx950"].map(|name| name.parse().unwrap()) {
+        assert_eq!(target_of(&comgr.assemble(b"s_endpgm", target).unwrap()), Some(target));
+        let error = comgr.assemble(b"s_nop 0\nv_nonsense v0", target).unwrap_err();
+        let has_line = matches!(&error, Error::Failed { log, .. } if log.contains("input0.s:2:1"));
+        assert!(has_line, "{error}");
+    }
 }
 
 #[test]
 fn instructions_decode_with_their_literals() {
     let comgr = Comgr::open().unwrap();
-    let mut disassembler = comgr.disassembler("gfx1100".parse().unwrap()).unwrap();
-    let code = [0xff, 0x02, 0x00, 0x7e, 0x78, 0x56, 0x34, 0x12];
-    let instruction = disassembler.decode(&code).unwrap();
-    assert_eq!((&*instruction.text, instruction.size), ("v_mov_b32_e32 v0, 0x12345678", 8));
-    assert_eq!(disassembler.decode(&[0xff; 4]), None);
-    assert_eq!(disassembler.decode(&[]), None);
+    for target in ["gfx1100", "gfx950", "gfx1153", "gfx1250"] {
+        let mut disassembler = comgr.disassembler(target.parse().unwrap()).unwrap();
+        let code = [0xff, 0x02, 0x00, 0x7e, 0x78, 0x56, 0x34, 0x12];
+        let instruction = disassembler.decode(&code).unwrap();
+        assert_eq!((&*instruction.text, instruction.size), ("v_mov_b32_e32 v0, 0x12345678", 8));
+        assert_eq!(disassembler.decode(&[0xff; 4]), None);
+        assert_eq!(disassembler.decode(&[]), None);
+    }
 }

@@ -51,7 +51,7 @@ fn runs(variable: &DataVariable) -> Result<Vec<Run<'_>>, Diagnostic> {
 pub fn compile_data(variables: &[DataVariable], options: &Options) -> Result<Vec<u8>, Diagnostic> {
     let context = Context::create();
     let builder = context.create_builder();
-    let ir = Ir::new(&context, &builder, options.target);
+    let ir = Ir::new(&context, &builder, quirks::Backend::of(options.target));
     let field = |run: &Run, address: &dyn Fn(&Relocation) -> Option<_>| -> BasicValueEnum {
         match run {
             Run::Bytes(bytes) => context.const_string(bytes, false).into(),

@@ -15,8 +15,8 @@ mod passes;
 mod pipeline;
 
 pub use data::compile_data;
-pub use libraries::link_device_libraries;
-pub use pipeline::compile;
+pub use libraries::{link_device_libraries, link_device_libraries_for};
+pub use pipeline::{compile, compile_for};
 use ptx_parser::Diagnostic;
 use serde::{Deserialize, Serialize};
 use targets::TargetId;

@@ -11,6 +11,7 @@ use inkwell::llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use inkwell::llvm_sys::linker::LLVMLinkModules2;
 use inkwell::module::{Linkage, Module};
 use ptx_parser::Diagnostic;
+use quirks::Backend;
 use targets::TargetId;
 
 use crate::optimise::{internal_error, optimise, to_bitcode};
@@ -42,6 +43,15 @@ pub fn link_device_libraries(
     libraries: &[Vec<u8>],
     target: TargetId,
 ) -> Result<Vec<u8>, Diagnostic> {
+    link_device_libraries_for(bitcode, libraries, Backend::of(target))
+}
+
+/// The same for the output of [`compile_for`](crate::compile_for).
+pub fn link_device_libraries_for(
+    bitcode: &[u8],
+    libraries: &[Vec<u8>],
+    backend: Backend,
+) -> Result<Vec<u8>, Diagnostic> {
     let context = Context::create();
     let module = context.create_module("carmine");
     let link = || {
@@ -53,7 +63,7 @@ pub fn link_device_libraries(
                 global.set_linkage(Linkage::Internal);
             }
         }
-        optimise(&module, target).map(|()| to_bitcode(&module))
+        optimise(&module, backend).map(|()| to_bitcode(&module))
     };
     link().map_err(internal_error)
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use inkwell::context::Context;
 use ptx_parser::tree::{Module, Problem};
 use ptx_parser::{Diagnostic, Program, Source, Unit};
+use quirks::Backend;
 
 use crate::flow::Kernel;
 use crate::ir::Ir;
@@ -37,6 +38,12 @@ fn translate<'a>(
 /// Compiles the kernels of `unit` into one LLVM module. A kernel that cannot be translated is
 /// reported and left out; `Err` is for what spoils them all.
 pub fn compile(unit: &Unit, options: &Options) -> Result<Output, Diagnostic> {
+    compile_for(unit, options, Backend::of(options.target))
+}
+
+/// The same for a chosen code generator of the target, whose faults the IR then avoids.
+pub fn compile_for(unit: &Unit, options: &Options, backend: Backend) -> Result<Output, Diagnostic> {
+    let options = &Options { target: backend.target, ..*options };
     let mut unit = unit.clone();
     SYSTEM_LIBRARY.as_ref().map_err(Clone::clone)?.supply(&mut unit)?;
     let module = unit.check();
@@ -48,7 +55,7 @@ pub fn compile(unit: &Unit, options: &Options) -> Result<Output, Diagnostic> {
     loop {
         let context = Context::create();
         let builder = context.create_builder();
-        let ir = Ir::new(&context, &builder, options.target);
+        let ir = Ir::new(&context, &builder, backend);
         let mut is_whole = true;
         for report in kernels.iter_mut().filter(|report| report.outcome.is_ok()) {
             let before = ir.last_function();

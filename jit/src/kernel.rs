@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use comgr::{Clang, PINNED_LLVM};
+use comgr::Clang;
 use ptx_parser::Program;
+use quirks::{Backend, Generator};
 use targets::TargetId;
 
 use crate::cache::Key;
@@ -25,7 +26,7 @@ pub struct Jit {
     pool: Pool,
     cache: Option<Cache>,
     compiler: blake3::Hash,
-    /// The version of the installed clang, asked for only if a target needs it.
+    /// The version of the clang that the settings name, asked for only if a target uses it.
     clang: OnceLock<String>,
 }
 
@@ -61,8 +62,9 @@ impl Jit {
         max_registers: Option<u32>,
     ) -> Result<Kernel, Error> {
         let unit = program.unit(&[name])?;
-        let mut target_name = target.to_string();
-        if target.min_llvm > PINNED_LLVM {
+        let backend = Backend::from_settings(target)?;
+        let mut target_name = backend.key();
+        if backend.generator == Generator::Clang {
             let version =
                 || Clang::for_target(target).map(|clang| clang.version).unwrap_or_default();
             target_name += self.clang.get_or_init(version);

@@ -53,3 +53,9 @@ impl From<install::Error> for Error {
         Self::Setup(error.to_string())
     }
 }
+
+impl From<quirks::SettingError> for Error {
+    fn from(error: quirks::SettingError) -> Self {
+        Self::Setup(error.to_string())
+    }
+}

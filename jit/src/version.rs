@@ -10,16 +10,18 @@ use object::{LittleEndian, ReadCache};
 
 use crate::Error;
 
-/// A hash of the worker's build id, comgr's size and the device bitcode.
+/// A hash of the worker's build id, the sizes of the code generators, and the device bitcode.
 /// It leaves out paths and times, so that copies of one release agree.
 pub fn fingerprint(worker: &Path) -> Result<blake3::Hash, Error> {
     let install = Install::locate()?;
     let mut hasher = blake3::Hasher::new();
     let unreadable = |path: &Path, cause| Error::Setup(format!("{}: {cause}", path.display()));
     hash_program(worker, &mut hasher).map_err(|cause| unreadable(worker, cause))?;
-    let comgr = install.pinned("libamd_comgr.so.2")?;
-    let size = fs::metadata(&comgr).map_err(|cause| unreadable(&comgr, cause))?.len();
-    hasher.update(&size.to_le_bytes());
+    for generator in ["libamd_comgr.so.2", comgr::LLVM_22_LIBRARY] {
+        let path = install.pinned(generator)?;
+        let size = fs::metadata(&path).map_err(|cause| unreadable(&path, cause))?.len();
+        hasher.update(&size.to_le_bytes());
+    }
     for library in ["ocml.bc", "ockl.bc"] {
         let path = install.pinned("amdgcn/bitcode")?.join(library);
         hasher.update(&fs::read(&path).map_err(|cause| unreadable(&path, cause))?);

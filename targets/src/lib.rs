@@ -36,6 +36,16 @@ pub struct Processor {
     pub textures: bool,
     /// The oldest LLVM that knows it, counting from the 19 that Carmine pins.
     pub min_llvm: u32,
+    /// The newest LLVM that knows it.
+    pub max_llvm: u32,
+    /// Whether it has the dot products of four bytes.
+    pub has_byte_dot: bool,
+    /// Whether it has the dot product of two f16.
+    pub has_half_dot: bool,
+    /// Whether it has `v_bitop3`, any function of three bits.
+    pub has_bitop3: bool,
+    /// The most wait states between an MFMA of 16 by 16 and a vector instruction on its registers.
+    pub matrix_wait_states: u32,
 }
 
 impl Processor {
@@ -49,10 +59,22 @@ impl Processor {
         self.generic == Some(self.name)
     }
 
+    /// The nearest processor that LLVM 19 knows, whose costs serve for optimising.
+    pub fn ancestor(&self) -> &'static str {
+        match self.family {
+            _ if self.min_llvm <= 19 => self.name,
+            Family::Rdna35 => "gfx1152",
+            Family::Cdna5 => "gfx1201",
+            _ => "gfx942",
+        }
+    }
+
     /// Whether the emulator can be this GPU.
     pub fn is_emulated(&self) -> bool {
         use Family::{Cdna2, Cdna3, Rdna2, Rdna3, Rdna4, Rdna35};
-        matches!(self.family, Cdna2 | Cdna3 | Rdna2 | Rdna3 | Rdna35 | Rdna4) && !self.is_generic()
+        matches!(self.family, Cdna2 | Cdna3 | Rdna2 | Rdna3 | Rdna35 | Rdna4)
+            && !self.is_generic()
+            && self.min_llvm <= 19
     }
 
     /// The major version of the instruction set: 9, 10, 11 or 12.
@@ -61,7 +83,7 @@ impl Processor {
             Family::Gcn5 | Family::Cdna1 | Family::Cdna2 | Family::Cdna3 | Family::Cdna4 => 9,
             Family::Rdna1 | Family::Rdna2 => 10,
             Family::Rdna3 | Family::Rdna35 => 11,
-            Family::Rdna4 => 12,
+            Family::Rdna4 | Family::Cdna5 => 12,
         }
     }
 
@@ -116,6 +138,8 @@ pub enum Family {
     Rdna35,
     /// gfx120x.
     Rdna4,
+    /// gfx125x.
+    Cdna5,
 }
 
 impl Family {
@@ -132,6 +156,7 @@ impl Family {
             Family::Rdna3 => "RDNA 3",
             Family::Rdna35 => "RDNA 3.5",
             Family::Rdna4 => "RDNA 4",
+            Family::Cdna5 => "CDNA 5",
         }
     }
 }

@@ -144,9 +144,7 @@ fn occupancy_agrees_with_llvm() {
     let counts = [24, 25, 65, 97, 129, 200];
     let ir = counts.map(kernel).concat()
         + "attributes #0 = { \"amdgpu-flat-work-group-size\"=\"256,256\" }";
-    for target in
-        PROCESSORS.iter().filter(|row| row.min_llvm == comgr::PINNED_LLVM).map(TargetId::from)
-    {
+    for target in PROCESSORS.iter().map(TargetId::from) {
         let text =
             String::from_utf8(comgr.compile_to_assembly(ir.as_bytes(), target).unwrap()).unwrap();
         let theirs: Vec<u32> = text

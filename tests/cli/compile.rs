@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use comgr::{Clang, Comgr, PINNED_LLVM};
+use comgr::Comgr;
 use conformance::{Gpu, Launch, Request};
 use targets::{PROCESSORS, TargetId};
-use test_support::{announce, exit_with, fail, nvcc, succeed};
+use test_support::{exit_with, fail, nvcc, succeed};
 
 use crate::{Folder, assert_has, conformance_files};
 
@@ -139,29 +139,34 @@ fn the_conformance_kernels_compile_for_every_generic_target_and_newer_family() {
     let folder = Folder::new("all-targets");
     let mut files = conformance_files();
     files.retain(|file| !file.ends_with("extern_func.ptx"));
-    let chosen = PROCESSORS
-        .iter()
-        .filter(|row| row.is_generic() || ["gfx908", "gfx90a", "gfx950"].contains(&row.name));
+    let chosen = PROCESSORS.iter().filter(|row| {
+        row.is_generic() || ["gfx908", "gfx90a", "gfx950", "gfx1250"].contains(&row.name)
+    });
     for target in chosen.map(TargetId::from) {
-        if let (true, Err(reason)) = (target.min_llvm > PINNED_LLVM, Clang::for_target(target)) {
-            announce(&format!("skipped: {reason}"));
-            continue;
-        }
         succeed(folder.carmine(&format!("compile --arch {target} -o out")).args(&files));
         assert_eq!(folder.kernels("out").len(), files.len());
-        assert_has(&folder.run("disasm out --kernel add"), &[&format!("{}\"", target.isa_name())]);
+        let listing = folder.run("disasm out");
+        assert_has(&listing, &[&format!("{}\"", target.isa_name())]);
+        assert!(!listing.contains("undecodable"), "{target}");
     }
 }
 
 #[test]
-fn gfx950_is_refused_with_advice_where_there_is_no_new_clang() {
-    let folder = Folder::new("no-clang");
-    let mut compile = folder.carmine("compile scale.ptx --arch gfx950");
-    compile.env("PATH", "").env("ROCM_PATH", "/nonexistent").env("CARMINE_CLANG", "");
-    assert_has(&fail(1, &mut compile), &["gfx950 needs LLVM 20", "install clang 20 or newer"]);
+fn newer_targets_need_nothing_installed_and_bad_choices_of_generator_are_explained() {
+    let folder = Folder::new("generators");
+    let compile = |variable: &str, value: &str| {
+        let mut command = folder.carmine("compile scale.ptx --arch gfx950");
+        command.env_remove("CARMINE_CODE_GENERATOR").env("PATH", "").env(variable, value);
+        command
+    };
+    succeed(&mut compile("CARMINE_CLANG", ""));
     assert_has(
-        &fail(1, compile.env("CARMINE_CLANG", "/bin/true")),
+        &fail(1, &mut compile("CARMINE_CLANG", "/bin/true")),
         &["CARMINE_CLANG is `/bin/true`, which does not run as clang 20 or newer"],
+    );
+    assert_has(
+        &fail(1, &mut compile("CARMINE_CODE_GENERATOR", "comgr")),
+        &["CARMINE_CODE_GENERATOR is comgr, which does not know gfx950"],
     );
 }
 

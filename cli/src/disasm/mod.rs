@@ -9,8 +9,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use comgr::{Comgr, PINNED_LLVM};
-use targets::{Processor, TargetId};
+use comgr::Comgr;
 
 use crate::input::Input;
 use crate::{bundle, output, report};
@@ -53,17 +52,7 @@ fn list(comgr: &Comgr, image: &Image, only: &[String], out: &mut String) -> Resu
         bail!(report::no_such_kernel(name, &image.metadata.kernel_names().collect::<Vec<_>>()));
     }
     writeln!(out, "\t.amdgcn_target \"{}\"", image.target.isa_name())?;
-    let mut decoded_as = image.target;
-    if decoded_as.min_llvm > PINNED_LLVM {
-        decoded_as =
-            TargetId::from(Processor::named("gfx942").context("gfx942 is not in the table")?);
-        writeln!(
-            out,
-            "// Decoded as {decoded_as}. What is new in {} shows as undecodable.",
-            image.target
-        )?;
-    }
-    let mut disassembler = comgr.disassembler(decoded_as)?;
+    let mut disassembler = comgr.disassembler(image.target)?;
     let wanted = |piece: &&Piece| {
         only.is_empty()
             || piece.symbol.as_ref().is_some_and(|s| only.iter().any(|name| name == s.name))

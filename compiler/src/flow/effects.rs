@@ -56,11 +56,17 @@ pub fn is_pure(instruction: &Instruction) -> bool {
         )
 }
 
+/// Whether a load or store goes to the cache that the whole device shares.
+pub fn bypasses_cache(access: &Instruction) -> bool {
+    access.has(Mod::Cg) && !access.has(Mod::Nc)
+}
+
 /// Whether the instruction reads what another thread may be about to write.
 pub fn polls(instruction: &Instruction) -> bool {
     match instruction.opcode {
         Opcode::Ld => {
             instruction.choice(&[Mod::Volatile, Mod::Relaxed, Mod::Acquire, Mod::Cv]).is_some()
+                || bypasses_cache(instruction)
         }
         opcode => {
             matches!(opcode, Opcode::Atom | Opcode::MbarrierTestWait | Opcode::MbarrierTryWait)

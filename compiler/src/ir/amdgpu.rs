@@ -1,6 +1,6 @@
 //! What the hardware offers, in the terms of a 32-lane warp. On wave64 each half is one warp.
 
-use targets::Family;
+use quirks::Quirk;
 
 use super::{Ir, Memory, Val};
 
@@ -30,15 +30,6 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 impl<'a> Ir<'a> {
     pub fn is_wave64(&self) -> bool {
         self.target.wave_size() == 64
-    }
-
-    /// Whether the target has the dot products of four bytes.
-    pub fn has_dot_products(&self) -> bool {
-        match self.target.family {
-            Family::Gcn5 => self.target.name == "gfx906",
-            Family::Rdna1 => matches!(self.target.name, "gfx1011" | "gfx1012"),
-            _ => true,
-        }
     }
 
     /// `llvm.amdgcn.<name>` with a 32-bit integer result.
@@ -153,7 +144,7 @@ impl<'a> Ir<'a> {
         } else if is_rdna && (0..32).all(|lane| source(lane) >> 4 != lane >> 4) {
             let picks =
                 |from: u32| self.u32((0..8).map(|at| (source(from + at) & 15) << (4 * at)).sum());
-            self.gcn(
+            let permuted = self.gcn(
                 "permlanex16.i32",
                 &[
                     self.poison(word.ty()),
@@ -163,9 +154,8 @@ impl<'a> Ir<'a> {
                     self.bool(false),
                     self.bool(true),
                 ],
-            )
-            // LLVM 19 would sink it into a branch, where the lanes that it reads are switched off.
-            .pinned()
+            );
+            if self.backend.answers(Quirk::SunkPermute) { permuted.pinned() } else { permuted }
         } else if keep & !set == 31 && flip == 8 {
             dpp(0x128)
         } else {
@@ -201,7 +191,7 @@ impl<'a> Ir<'a> {
     }
 
     pub fn fence(&'a self, scope: Scope, ordering: &str) {
-        if ordering != "acquire" {
+        if ordering != "acquire" && self.backend.answers(Quirk::SunkLoad) {
             self.hold_loads();
         }
         self.instruction(&format!("fence {}", scope.with(ordering)), &[]);

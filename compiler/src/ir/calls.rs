@@ -5,9 +5,12 @@ use std::mem::ManuallyDrop;
 use inkwell::GlobalVisibility;
 use inkwell::attributes::AttributeLoc;
 use inkwell::builder::BuilderError;
+use inkwell::context::ContextRef;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::{Linkage, Module};
-use inkwell::values::{BasicMetadataValueEnum, BasicValueEnum, CallSiteValue, FunctionValue};
+use inkwell::values::{
+    BasicMetadataValueEnum, BasicValueEnum, CallSiteValue, FunctionValue, InstructionValue,
+};
 
 use super::{Ir, Ty, Val};
 
@@ -110,18 +113,9 @@ impl<'a> Ir<'a> {
         let template = match templates.get(&body) {
             Some(template) => *template,
             None => {
-                let source =
-                    format!("define void @f({}) {{\n{body}\nret void\n}}\0", parameters.join(", "));
-                let parsed = self.context.create_module_from_ir(
-                    MemoryBuffer::create_from_memory_range_copy(source.as_bytes(), "template"),
-                );
-                let first = |module| {
-                    ManuallyDrop::<Module>::new(module)
-                        .get_first_function()?
-                        .get_first_basic_block()?
-                        .get_first_instruction()
-                };
-                let Some(template) = self.done(parsed).and_then(first) else { return self.u32(0) };
+                let parsed =
+                    parse_instruction(self.module.get_context(), &parameters.join(", "), &body);
+                let Some(template) = self.done(parsed) else { return self.u32(0) };
                 *templates.entry(body).or_insert(template)
             }
         };
@@ -136,6 +130,20 @@ impl<'a> Ir<'a> {
         // SAFETY: the instruction is alive and, not being void, has a basic type.
         self.val(unsafe { BasicValueEnum::new(inkwell::values::AsValueRef::as_value_ref(&copy)) })
     }
+}
+
+/// An instruction to be copied. It stands in a function of these `parameters`, which the context owns.
+pub fn parse_instruction<'a>(
+    context: ContextRef<'a>,
+    parameters: &str,
+    text: &str,
+) -> Result<InstructionValue<'a>, String> {
+    let source = format!("define void @f({parameters}) {{\n{text}\nret void\n}}\0");
+    let buffer = MemoryBuffer::create_from_memory_range_copy(source.as_bytes(), "template");
+    let module = context.create_module_from_ir(buffer).map_err(|error| error.to_string())?;
+    let function = ManuallyDrop::<Module>::new(module).get_first_function();
+    let first = function.and_then(|it| it.get_first_basic_block()?.get_first_instruction());
+    first.ok_or_else(|| format!("`{text}` is no instruction"))
 }
 
 fn raw_arguments<'a>(arguments: &[Val<'a>]) -> Vec<BasicMetadataValueEnum<'a>> {

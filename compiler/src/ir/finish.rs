@@ -40,7 +40,7 @@ impl Ir<'_> {
             if goal == Goal::Check {
                 return Ok(Vec::new());
             }
-            optimise(module, self.target)?;
+            optimise(module, self.backend)?;
             Ok(match goal {
                 Goal::Text => module.print_to_string().to_bytes().to_vec(),
                 _ => to_bitcode(module),

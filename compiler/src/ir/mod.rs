@@ -17,12 +17,14 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
 pub use amdgpu::Scope;
+pub use calls::parse_instruction;
 use inkwell::AddressSpace;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::context::Context;
 use inkwell::module::Module;
 use inkwell::types::BasicTypeEnum;
 use inkwell::values::{BasicValue, BasicValueEnum, InstructionValue};
+use quirks::Backend;
 use rustc_hash::FxHashMap;
 use targets::TargetId;
 pub use value::Val;
@@ -53,6 +55,7 @@ impl Memory {
 pub struct Ir<'a> {
     pub context: &'a Context,
     pub target: TargetId,
+    pub backend: Backend,
     builder: &'a Builder<'a>,
     /// Values borrow the `Ir` for as long as it lives, so the context frees the module instead.
     module: ManuallyDrop<Module<'a>>,
@@ -64,11 +67,12 @@ pub struct Ir<'a> {
 }
 
 impl<'a> Ir<'a> {
-    pub fn new(context: &'a Context, builder: &'a Builder<'a>, target: TargetId) -> Self {
+    pub fn new(context: &'a Context, builder: &'a Builder<'a>, backend: Backend) -> Self {
         let module = ManuallyDrop::new(context.create_module("carmine"));
         let ir = Ir {
             context,
-            target,
+            target: backend.target,
+            backend,
             builder,
             module,
             templates: RefCell::default(),

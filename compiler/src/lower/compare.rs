@@ -3,6 +3,7 @@
 use inkwell::{FloatPredicate as Float, IntPredicate as Int};
 use ptx_parser::Type;
 use ptx_parser::isa::Mod;
+use quirks::Quirk;
 
 use super::float::elements;
 use super::rounding::as_asked;
@@ -59,7 +60,8 @@ fn outcomes<'a>(op: Site<'a, '_>, first: usize) -> Vec<Val<'a>> {
 /// LLVM 19 can take the exclusive or of two uniform predicates from all 32 bits of a lane mask,
 /// though the bits of inactive lanes are junk. Passing it through a vector register prevents that.
 pub fn exclusive_or<'a>(a: Val<'a>, b: Val<'a>) -> Val<'a> {
-    if a.bits() > 1 || a.is_constant() || b.is_constant() {
+    let is_safe = a.bits() > 1 || a.is_constant() || b.is_constant();
+    if is_safe || !a.ir.backend.answers(Quirk::UniformXor) {
         a ^ b
     } else {
         (a ^ b).zext(32).opaque().ne(0)

@@ -3,6 +3,7 @@
 use inkwell::FloatPredicate;
 use ptx_parser::Type;
 use ptx_parser::isa::{Mod, Opcode};
+use quirks::Quirk;
 
 use super::rounding::{self, Rounding, as_asked};
 use super::{approximate, narrow};
@@ -130,7 +131,7 @@ pub fn arithmetic<'a>(op: Site<'a, '_>) -> Val<'a> {
 fn quotient<'a>(op: Site<'a, '_>, a: Val<'a>, b: Val<'a>) -> Val<'a> {
     let (a, b) = (as_asked(op, a), as_asked(op, b));
     match Rounding::of(&op) {
-        Rounding::Nearest => as_asked(op, a / b),
+        Rounding::Nearest => as_asked(op, rounding::nearest_quotient(op, a, b)),
         // A double is never so near an f32 as to land on it, unless the quotient is exact.
         rounding if a.bits() == 32 => rounding::narrow_double(
             op,
@@ -203,8 +204,9 @@ pub fn extremum_of<'a>(op: Site<'a, '_>, is_least: bool, values: &[Val<'a>]) -> 
     // LLVM joins two of these into one instruction that takes no signalling NaN, so they are quieted.
     let prepared = || {
         values.iter().map(|value| {
-            as_asked(op, if op.has(Mod::Abs) { value.abs() } else { *value })
-                .intrinsic("canonicalize", &[])
+            let value = as_asked(op, if op.has(Mod::Abs) { value.abs() } else { *value });
+            let quiets = op.ir.backend.answers(Quirk::SignallingNan);
+            if quiets { value.intrinsic("canonicalize", &[]) } else { value }
         })
     };
     let mut chosen = prepared()

@@ -2,11 +2,13 @@
 
 use inkwell::values::InstructionOpcode as Op;
 use ptx_parser::isa::{Mod, Opcode};
+use quirks::Quirk;
 
 use crate::emit::Site;
 use crate::ir::Val;
 
 /// `a + b` or `a - b` through the carry flag, whose two operands are the instruction's last.
+/// As on NVIDIA's hardware, a subtraction adds the complement: its flag is set if it did not borrow.
 fn with_carry<'a>(op: Site<'a, '_>, a: Val<'a>, b: Val<'a>, subtracts: bool) -> Val<'a> {
     let ir = op.ir;
     let name =
@@ -16,12 +18,13 @@ fn with_carry<'a>(op: Site<'a, '_>, a: Val<'a>, b: Val<'a>, subtracts: bool) -> 
         let both = ir.call(&name, Some(pair.into()), &[a, b]);
         (both.member(0), both.member(1))
     };
+    let flag = |bit: Val<'a>| if subtracts { !bit } else { bit };
     let (mut sum, mut carry) = step(a, b);
     if let Some(carry_in) = op.optional(op.operands.len() - 2) {
-        let (total, again) = step(sum, carry_in.zext(a.bits()));
+        let (total, again) = step(sum, flag(carry_in).zext(a.bits()));
         (sum, carry) = (total, carry | again);
     }
-    op.set(op.operands.len() - 1, carry);
+    op.set(op.operands.len() - 1, flag(carry));
     sum
 }
 
@@ -58,8 +61,8 @@ pub fn multiply_24<'a>(op: Site<'a, '_>) -> Val<'a> {
 
 /// PTX gives some value where LLVM has undefined behaviour: for a zero divisor, and on overflow.
 ///
-/// LLVM 19 shortens a division whose operands look narrow. It takes leading ones for zeros there,
-/// and its quotient of 24 bits can be one too large. So one operand's width is hidden from it.
+/// LLVM shortens a division whose operands look narrow, and gets that wrong. So one operand's width
+/// is hidden from it.
 pub fn divide<'a>(op: Site<'a, '_>) -> Val<'a> {
     let (a, b, is_quotient) = (op.int(1), op.int(2), op.opcode == Opcode::Div);
     let (ir, bits, signed) = (op.ir, a.bits(), op.is_signed());
@@ -69,18 +72,21 @@ pub fn divide<'a>(op: Site<'a, '_>) -> Val<'a> {
         (true, false) => a / b,
         (false, false) => a % b,
     };
+    let hides = ir.backend.answers(Quirk::NarrowDivision);
     let overflows = signed && (b + 1).known() == Some(0);
     if let Some(divisor) = b.known().filter(|divisor| *divisor != 0 && !overflows) {
         // The others become shifts and multiplications before anything is shortened.
-        let is_at_risk = bits == 64 && !divisor.is_power_of_two();
+        let is_at_risk = hides && bits == 64 && !divisor.is_power_of_two();
         return apply(if is_at_risk { a ^ ir.hidden_constant(64, 0) } else { a }, b, signed);
     }
-    let one = if bits > 16 { ir.hidden_constant(bits, 1) } else { b.like(1) };
+    let hidden =
+        |value| if hides && bits > 16 { ir.hidden_constant(bits, value) } else { b.like(value) };
     if !signed {
-        return apply(a, b.umax(one), false);
+        // A maximum alone would leave leading ones in view.
+        return apply(a, (b ^ hidden(0)).umax(1), false);
     }
     let sign = if is_quotient { a ^ b } else { a }.sar(bits - 1);
-    (apply(a.abs(), b.abs().umax(one), false) ^ sign) - sign
+    (apply(a.abs(), b.abs().umax(hidden(1)), false) ^ sign) - sign
 }
 
 pub fn extremum<'a>(op: Site<'a, '_>) -> Val<'a> {
@@ -106,7 +112,7 @@ pub fn dot_bytes<'a>(
         _ if ir.target.generation() >= 11 => {
             ir.gcn("sudot4", &[ir.bool(a_signed), a, ir.bool(b_signed), b, sum, wraps])
         }
-        (true, true) if ir.has_dot_products() => ir.gcn("sdot4", &[a, b, sum, wraps]),
+        (true, true) if ir.target.has_byte_dot => ir.gcn("sdot4", &[a, b, sum, wraps]),
         _ => (0..4).fold(sum, |sum, at| {
             sum + a.field(8 * at, 8).resize(32, a_signed) * b.field(8 * at, 8).resize(32, b_signed)
         }),

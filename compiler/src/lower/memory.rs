@@ -1,12 +1,14 @@
 //! Moves, loads and stores. Cache operators and eviction policies are hints, and are
-//! left to the hardware, except `.cv` and `.wt`, which must reach memory.
+//! left to the hardware, except `.cv` and `.wt`, which must reach memory, and `.cg`.
 
 use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::{Address, Base, Problem, Symbol, Value};
 use ptx_parser::{Space, Type};
+use quirks::Quirk;
 
 use super::atomic::{ordering, scope};
 use crate::emit::Site;
+use crate::flow::effects;
 use crate::ir::{Memory, Ty, Val};
 
 pub fn copy(op: Site) {
@@ -44,12 +46,17 @@ fn alignment(op: Site, bytes: u32) -> u32 {
     if op.space() == Some(Space::Param) { bytes.min(4) } else { bytes }
 }
 
-fn is_strong(op: Site) -> bool {
+/// `.cg` bypasses the caches that are not coherent. Before sm_70 that is how a relaxed atomic is
+/// written, and CUB's scans rely on it.
+fn is_strong(op: Site, pointer: Val) -> bool {
+    let bypasses = effects::bypasses_cache(&op)
+        && (pointer.points_to(Memory::Global) || pointer.points_to(Memory::Flat));
     op.choice(&[Mod::Relaxed, Mod::Acquire, Mod::Release]).is_some()
+        || bypasses && op.ir.backend.answers(Quirk::CachedPoll)
 }
 
 fn is_volatile(op: Site, pointer: Val) -> bool {
-    (is_strong(op) || op.choice(&[Mod::Volatile, Mod::Cv, Mod::Wt]).is_some())
+    (is_strong(op, pointer) || op.choice(&[Mod::Volatile, Mod::Cv, Mod::Wt]).is_some())
         && !pointer.points_to(Memory::Scratch)
 }
 
@@ -60,7 +67,7 @@ fn has_sink(op: Site, at: usize) -> bool {
 
 fn read<'a>(op: Site<'a, '_>, pointer: Val<'a>, count: usize) -> Vec<Val<'a>> {
     let (ir, bits) = (op.ir, op.ty().bits() * count as u32);
-    if is_strong(op) && bits <= 64 && !op.has(Mod::Mmio) {
+    if is_strong(op, pointer) && bits <= 64 && !op.has(Mod::Mmio) {
         return ir
             .instruction(
                 &format!(
@@ -134,7 +141,7 @@ fn write<'a>(op: Site<'a, '_>, pointer: Val<'a>, values: &[Val<'a>]) {
     let ir = op.ir;
     let value = if let [single] = values { *single } else { ir.pack(values) };
     let bytes = value.bits() / 8;
-    if is_strong(op) && bytes <= 8 && !op.has(Mod::Mmio) {
+    if is_strong(op, pointer) && bytes <= 8 && !op.has(Mod::Mmio) {
         ir.instruction(
             &format!("store atomic $0, $1 {}, align {bytes}", scope(op).with(ordering(op))),
             &[value.as_int(), pointer],

@@ -5,6 +5,8 @@
 
 use ptx_parser::isa::Mod;
 use ptx_parser::tree::Instruction;
+use quirks::Quirk;
+use targets::Family;
 
 use crate::emit::Site;
 use crate::ir::{Ir, Val};
@@ -53,18 +55,51 @@ impl Rounding {
     }
 }
 
-/// MODE's low byte: the rounding of f32, that of f16 and f64, then the same for subnormals.
-fn mode_byte(rounding: Rounding, flushes: bool) -> u32 {
-    rounding as u32 * 5 + if flushes { 0xc0 } else { 0xf0 }
+/// Sets the wave's modes, given which of the two differ from what they are.
+fn switch(ir: &Ir, rounding: Rounding, flushes: bool, [rounds, subnormals]: [bool; 2]) -> String {
+    // Each has two bits for f32, then two for f16 and f64.
+    let (round_mode, denorm_mode) = (rounding as u32 * 5, if flushes { 0xc } else { 0xf });
+    // On RDNA 1, `s_denorm_mode` must keep away from float atomics, which LLVM would not see to.
+    if ir.target.generation() == 9 || ir.target.family == Family::Rdna1 {
+        // Two writes of MODE must be two wait states apart.
+        let byte = denorm_mode << 4 | round_mode;
+        return format!("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 8), {byte}\ns_nop 1\n");
+    }
+    let writes = [(rounds, "round", round_mode), (subnormals, "denorm", denorm_mode)];
+    let needed = writes.into_iter().filter(|(differs, ..)| *differs);
+    needed.map(|(_, name, mode)| format!("s_{name}_mode {mode}\n")).collect()
 }
 
-/// Two writes of MODE must be two cycles apart on gfx9.
-fn write_mode(byte: u32) -> String {
-    format!("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 8), {byte}\ns_nop 1")
+/// Covers the hazards between whatever LLVM puts before a block and the block's own instructions.
+/// The switches leave three wait states on each side of the operation, which is enough for the rest.
+fn lead_in(ir: &Ir, after_matrix: bool) -> String {
+    let wait_states = match ir.target.generation() {
+        _ if !ir.backend.answers(Quirk::AssemblyHazard) => 0,
+        // For the result of a transcendental instruction.
+        11 => return "s_waitcnt_depctr 0xfff\n".into(),
+        12 if ir.target.family == Family::Cdna5 => return "v_nop\n".into(),
+        9 if after_matrix && ir.target.matrix_wait_states > 0 => ir.target.matrix_wait_states - 3,
+        _ => 0,
+    };
+    (0..wait_states)
+        .step_by(8)
+        .map(|done| format!("s_nop {}\n", (wait_states - done).min(8) - 1))
+        .collect()
 }
 
 pub fn set_subnormal_mode<'a>(ir: &'a Ir<'a>, flushes: bool) {
-    ir.assembly(&write_mode(mode_byte(Rounding::Nearest, flushes)), "=s", ir.int(32), &[], true);
+    let text = lead_in(ir, false) + &switch(ir, Rounding::Nearest, flushes, [false, true]);
+    ir.assembly(&text, "=s", ir.int(32), &[], true);
+}
+
+/// The text of a block in which `body` runs in the given mode.
+fn in_block(op: Site, body: &str, rounding: Rounding, flushes: bool) -> String {
+    let (ir, usual) = (op.ir, op.emitter.flushes);
+    let differs = [rounding != Rounding::Nearest, flushes != usual];
+    lead_in(ir, op.emitter.shared.has_products)
+        + &switch(ir, rounding, flushes, differs)
+        + body
+        + &switch(ir, Rounding::Nearest, usual, differs)
 }
 
 /// One vector instruction, `mnemonic result, arguments...`, in the given mode.
@@ -76,26 +111,42 @@ pub fn in_mode<'a>(
     rounding: Rounding,
     flushes: bool,
 ) -> Val<'a> {
-    let (ir, usual) = (op.ir, op.emitter.flushes);
-    let changes_subnormals = flushes != usual;
-    let (enter, leave) = if ir.target.generation() >= 10 && !changes_subnormals {
-        (format!("s_round_mode {}", rounding as u32 * 5), "s_round_mode 0".to_owned())
-    } else {
-        (write_mode(mode_byte(rounding, flushes)), write_mode(mode_byte(Rounding::Nearest, usual)))
-    };
-    // LLVM cannot see into the block to guard it against gfx11's hazard on transcendental results.
-    let wait = if ir.target.generation() == 11 { "s_waitcnt_depctr 0xfff\n" } else { "" };
     let operands: Vec<_> = (0..=arguments.len()).map(|at| format!("${at}")).collect();
-    let text = format!("{wait}{enter}\n{mnemonic} {}\n{leave}", operands.join(", "));
-    // LLVM's division keeps subnormals for a while, and this must not land in the middle of that.
-    let is_pinned = usual && enter.starts_with("s_setreg");
-    ir.assembly(
-        &text,
-        &format!("=v{}", ",v".repeat(arguments.len())),
-        ir.float(result_bits),
-        arguments,
-        is_pinned,
-    )
+    let text = in_block(op, &format!("{mnemonic} {}\n", operands.join(", ")), rounding, flushes);
+    let constraints = format!("=v{}", ",v".repeat(arguments.len()));
+    op.ir.assembly(&text, &constraints, op.ir.float(result_bits), arguments, false)
+}
+
+/// `a / b` to the nearest. In a wave that flushes, the refinement of an f32 quotient needs subnormals.
+/// LLVM would switch them on itself, and could then schedule one of our blocks into the gap.
+pub fn nearest_quotient<'a>(op: Site<'a, '_>, a: Val<'a>, b: Val<'a>) -> Val<'a> {
+    const REFINE: &str = "\
+        v_fma_f32 $0, -$3, $5, 1.0\n\
+        v_fma_f32 $1, $0, $5, $5\n\
+        v_mul_f32 $2, $4, $1\n\
+        v_fma_f32 $0, -$3, $2, $4\n\
+        v_fma_f32 $2, $0, $1, $2\n\
+        v_fma_f32 $0, -$3, $2, $4\n";
+    if !op.emitter.flushes || a.bits() != 32 {
+        return a / b;
+    }
+    let (ir, single) = (op.ir, a.ty());
+    let scale = |of_numerator| {
+        let pair = ir.context.struct_type(&[single, ir.int(1)], false);
+        ir.call("llvm.amdgcn.div.scale.f32", Some(pair.into()), &[a, b, ir.bool(of_numerator)])
+    };
+    let (numerator, denominator) = (scale(true), scale(false).member(0));
+    let refined = ir.assembly(
+        &in_block(op, REFINE, Rounding::Nearest, false),
+        "=&v,=&v,=&v,v,v,v",
+        ir.context.struct_type(&[single; 3], false).into(),
+        &[denominator, numerator.member(0), denominator.intrinsic("amdgcn.rcp", &[])],
+        false,
+    );
+    let [remainder, reciprocal, quotient] = [0, 1, 2].map(|at| refined.member(at));
+    let unscaled =
+        remainder.intrinsic("amdgcn.div.fmas", &[reciprocal, quotient, numerator.member(1)]);
+    unscaled.intrinsic("amdgcn.div.fixup", &[b, a])
 }
 
 /// `value` with subnormals turned into zeros of the same sign.

@@ -7,6 +7,7 @@ use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, InitializationConfig, RelocMode, Target, TargetMachine};
 use ptx_parser::{Diagnostic, DiagnosticKind};
+use quirks::{Backend, Quirk};
 use targets::{Family, TargetId};
 
 use crate::libraries;
@@ -29,8 +30,7 @@ const TRIM_INPUTS: &str = "amdgpu-attributor";
 fn machine(module: &Module, target: TargetId) -> Result<TargetMachine, String> {
     Target::initialize_amd_gpu(&InitializationConfig::default());
     let triple = module.get_triple();
-    // The targets that are newer than this LLVM all descend from gfx942.
-    let processor = if target.min_llvm > 19 { "gfx942" } else { target.name };
+    let processor = target.ancestor();
     let machine =
         Target::from_triple(&triple).map_err(|error| error.to_string())?.create_target_machine(
             &triple,
@@ -43,7 +43,8 @@ fn machine(module: &Module, target: TargetId) -> Result<TargetMachine, String> {
     machine.ok_or_else(|| format!("LLVM does not know {processor}"))
 }
 
-pub fn optimise(module: &Module, target: TargetId) -> Result<(), String> {
+pub fn optimise(module: &Module, backend: Backend) -> Result<(), String> {
+    let target = backend.target;
     let has_callees =
         module.get_functions().any(|function| function.get_linkage() == Linkage::Internal);
     let is_whole = !libraries::are_needed(module);
@@ -55,7 +56,7 @@ pub fn optimise(module: &Module, target: TargetId) -> Result<(), String> {
             PAIR_UP,
             is_whole && matches!(target.family, Family::Cdna2 | Family::Cdna3 | Family::Cdna4),
         ),
-        (UNIFY_EXITS, is_whole),
+        (UNIFY_EXITS, is_whole && backend.answers(Quirk::LoopExits)),
         (TRIM_INPUTS, is_whole),
     ];
     let passes: Vec<_> =
@@ -63,7 +64,7 @@ pub fn optimise(module: &Module, target: TargetId) -> Result<(), String> {
     module
         .run_passes(&passes.join(","), &machine(module, target)?, PassBuilderOptions::create())
         .map_err(|error| error.to_string())?;
-    if is_whole { faults::avoid(module).map_err(|error| error.to_string()) } else { Ok(()) }
+    if is_whole { faults::avoid(module, backend) } else { Ok(()) }
 }
 
 pub fn to_bitcode(module: &Module) -> Vec<u8> {

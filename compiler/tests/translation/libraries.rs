@@ -1,6 +1,6 @@
 //! Kernels that need ROCm's device libraries.
 
-use comgr::{Clang, Comgr, PINNED_LLVM};
+use comgr::Comgr;
 use compiler::{Goal, Output, link_device_libraries};
 use targets::{PROCESSORS, TargetId};
 
@@ -23,12 +23,6 @@ fn printing_and_tanh_link_on_every_target() {
         );
     let comgr = Comgr::open().unwrap();
     for target in PROCESSORS.iter().map(TargetId::from) {
-        if target.min_llvm > PINNED_LLVM
-            && let Err(reason) = Clang::for_target(target)
-        {
-            eprintln!("skipped: {reason}");
-            continue;
-        }
         let output = compile(&items, target.name, Goal::Bitcode);
         assert!(output.needs_device_libraries);
         assert!(code_object(&comgr, &output, target.name).starts_with(b"\x7fELF"));

@@ -2,8 +2,8 @@
 //! compiler or the emulator: each form over many inputs, and random programs made of the forms.
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-mod chain;
 mod exact;
+mod expression;
 mod form;
 mod format;
 mod inputs;
@@ -16,7 +16,7 @@ mod want;
 
 use std::ops::Range;
 
-pub use chain::Vocabulary;
+pub use expression::{Reader, Vocabulary};
 pub use run::{sweep, sweep_all};
 
 /// The seeds that a variable gives as `FROM..TO`, or else the usual ones.

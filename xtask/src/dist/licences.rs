@@ -64,7 +64,8 @@ fn conda_packages(pinned: &Path, shipped: &BTreeSet<PathBuf>) -> Result<Vec<Pack
         let record: Value = serde_json::from_slice(&fs::read(records.join(name))?)?;
         let mut files = record["files"].as_array().into_iter().flatten();
         if files.any(|file| {
-            text(file).strip_prefix("lib/").is_some_and(|file| shipped.contains(Path::new(file)))
+            let in_lib = text(file).strip_prefix("lib/").map(PathBuf::from);
+            shipped.contains(&in_lib.unwrap_or_else(|| Path::new("..").join(text(file))))
         }) {
             // Licence texts stay in the package manager's cache; some packages install theirs too.
             let unpacked = Path::new(text(&record["extracted_package_dir"]));

@@ -93,10 +93,14 @@ fn lay_out(root: &Path) -> Result<()> {
     licences::collect(&pinned, &files, &documents.join("third-party"))
 }
 
-/// What is needed of the pinned prefix's `lib`: HIP, comgr, all that they load, and the device bitcode.
+/// What is needed of the pinned prefix's `lib`: HIP, comgr, LLVM 22 and its programs, all that they
+/// load, and the device bitcode.
 fn pinned_files(built: &Install) -> Result<BTreeSet<PathBuf>> {
     let (folder, hip) = (built.pinned("")?, built.pinned_hip()?);
-    let loaded = process::output(Command::new("ldd").arg(&hip).env_remove("LD_LIBRARY_PATH"))?;
+    let programs = comgr::LLVM_22_PROGRAMS.map(PathBuf::from);
+    let mut ldd = Command::new("ldd");
+    ldd.arg(&hip).args(programs.iter().map(|program| folder.join(program)));
+    let loaded = process::output(ldd.env_remove("LD_LIBRARY_PATH"))?;
     let names =
         loaded.lines().filter_map(|line| Some(PathBuf::from(line.split_once(" => ")?.0.trim())));
     let bitcode = names_in(&folder.join(DEVICE_BITCODE))?
@@ -105,6 +109,7 @@ fn pinned_files(built: &Install) -> Result<BTreeSet<PathBuf>> {
     Ok(names
         .filter(|name| folder.join(name).exists())
         .chain(hip.file_name().map(PathBuf::from))
+        .chain(programs)
         .chain(bitcode)
         .collect())
 }

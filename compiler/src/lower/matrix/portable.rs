@@ -39,7 +39,7 @@ fn dot<'a>(
         )
         .to_bits(),
         // gfx90a's dot product flushes f16 subnormals, which are ordinary numbers to an f32 sum.
-        Type::F16 | Type::E4m3 | Type::E5m2 if ir.has_dot_products() && !ir.is_wave64() => ir
+        Type::F16 | Type::E4m3 | Type::E5m2 if ir.target.has_half_dot && !ir.is_wave64() => ir
             .call(
                 "llvm.amdgcn.fdot2",
                 ir.float(32),

@@ -4,25 +4,19 @@
 //! see that. But two canonical f16 are not one canonical f32.
 
 use inkwell::types::{BasicTypeEnum, FloatType};
-use inkwell::values::{
-    BasicValue, BasicValueEnum, FloatValue, InstructionOpcode as Op, InstructionValue,
-};
+use inkwell::values::{BasicValue, BasicValueEnum, FloatValue, InstructionValue};
+
+use super::inspect::{calls, moves_bits, operands};
 
 /// Further than the back end looks.
 const DEPTH: u32 = 8;
 
-fn format(value: BasicValueEnum) -> Option<FloatType> {
+pub fn format(value: BasicValueEnum) -> Option<FloatType> {
     let element = match value.get_type() {
         BasicTypeEnum::VectorType(vector) => vector.get_element_type(),
         scalar => scalar,
     };
     element.try_into().ok()
-}
-
-fn calls(instruction: InstructionValue, prefix: &str) -> bool {
-    let callee = instruction.get_operands().last().flatten().and_then(|it| it.value());
-    instruction.get_opcode() == Op::Call
-        && callee.is_some_and(|it| it.get_name().to_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// Whether bits of `value` may be those of a float of another format than `own`.
@@ -32,29 +26,11 @@ fn is_foreign(value: BasicValueEnum, own: FloatType, depth: u32) -> bool {
         let constant = FloatValue::try_from(value).ok().and_then(FloatValue::get_constant);
         return constant.is_some_and(|(number, _)| number.is_nan());
     };
-    let moves_bits = matches!(
-        source.get_opcode(),
-        Op::BitCast
-            | Op::Trunc
-            | Op::ZExt
-            | Op::And
-            | Op::Or
-            | Op::Shl
-            | Op::LShr
-            | Op::Select
-            | Op::FNeg
-            | Op::Freeze
-            | Op::ExtractElement
-            | Op::InsertElement
-            | Op::ShuffleVector
-    ) || calls(source, "llvm.fabs")
-        || calls(source, "llvm.copysign");
-    let mut operands = source.get_operands().filter_map(|it| it?.value());
     format(value).is_some_and(|format| format != own)
-        || moves_bits && operands.any(|operand| is_foreign(operand, own, depth - 1))
+        || moves_bits(source) && operands(source).any(|operand| is_foreign(operand, own, depth - 1))
 }
 
 pub fn is_at_risk(call: InstructionValue, operand: BasicValueEnum) -> bool {
-    calls(call, "llvm.canonicalize")
+    calls(call, &["canonicalize"])
         && format(operand).is_some_and(|own| is_foreign(operand, own, DEPTH))
 }

@@ -2,7 +2,7 @@
 
 use inkwell::values::{BasicValue, BasicValueEnum, InstructionOpcode as Op};
 
-use super::{constant, operand};
+use super::inspect::{constant, operand};
 
 /// As far as the back end looks.
 const DEPTH: u32 = 6;

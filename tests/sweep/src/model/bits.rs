@@ -24,6 +24,23 @@ pub fn bits() -> Vec<Form> {
     .concat()
 }
 
+/// `mov` that joins two halves, or takes one.
+pub(crate) fn moves() -> Vec<Form> {
+    let of_width = |bits: u32| {
+        let (name, shift) = (Name(format!("mov.b{bits}")), bits / 2);
+        let [whole, half] = [bits, shift].map(|bits| Type::integer(bits, false));
+        [
+            Form::new(&name, whole, &[half; 2], move |[a, b, ..]| Want::Bits(a | b << shift))
+                .written(format!("mov.b{bits} $d, {{$a, $b}};")),
+            Form::new(&name, half, &[whole], |[a, ..]| Want::Bits(a))
+                .written(format!("mov.b{bits} {{$d, _}}, $a;")),
+            Form::new(&name, half, &[whole], move |[a, ..]| Want::Bits(a >> shift))
+                .written(format!("mov.b{bits} {{_, $d}}, $a;")),
+        ]
+    };
+    [of_width(32), of_width(64)].concat()
+}
+
 /// A value from its bits.
 fn collect(width: u32, bit: impl Fn(u32) -> bool) -> u64 {
     (0..width).map(|index| u64::from(bit(index)) << index).sum()

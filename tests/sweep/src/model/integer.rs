@@ -1,7 +1,7 @@
 //! Integer arithmetic and carry chains.
 
 use super::each;
-use crate::form::{Form, Name, PRED, S32, Type, U32};
+use crate::form::{Form, Name, OPERAND_NAMES, Operands, PRED, S32, Type, U32};
 use crate::mask;
 use crate::want::Want;
 
@@ -36,8 +36,10 @@ pub fn integer() -> Vec<Form> {
             product,
         ),
         each(&["dp4a.{u|s}32.{u|s}32", "dp2a.{lo|hi}.{u|s}32.{u|s}32"], dot),
-        each(&carry_chains, |name| carry(name, false)),
-        each(&carries, |name| carry(name, true)),
+        each(&carry_chains, |name| carry(name, false, false)),
+        each(&carry_chains, |name| carry(name, false, true)),
+        each(&carries, |name| carry(name, true, false)),
+        each(&carries, |name| carry(name, true, true)),
     ]
     .concat()
 }
@@ -100,26 +102,39 @@ fn dot(name: &Name) -> Form {
     })
 }
 
-/// The instruction after one that sets the carry from a predicate: its result, or else its carry.
-fn carry(name: &Name, show_carry: bool) -> Form {
+/// The result of an instruction that uses the carry flag, and the flag after it, which has no text.
+/// The flag before it is their last operand. A subtraction adds the complement, as NVIDIA's hardware
+/// does and nvcc's code relies on, so its flag is set when it does not borrow.
+pub(crate) fn through_flag(name: &Name) -> [Form; 2] {
     let (ty, opcode) = (name.ty(), name.opcode());
     let (bits, subtracts, multiplies) =
         (ty.lane_bits(), opcode.starts_with("sub"), opcode.starts_with("mad"));
-    let (takes_carry, from) = (opcode.ends_with('c'), if name.has("hi") { bits } else { 0 });
+    let (takes_flag, from) = (opcode.ends_with('c'), if name.has("hi") { bits } else { 0 });
     let inputs: &[Type] = if multiplies { &[ty, ty, ty, PRED] } else { &[ty, ty, PRED] };
-    let form = Form::new(name, ty, inputs, move |[a, b, c, e]| {
-        let (a, b, carry) =
+    let sum = move |[a, b, c, e]: Operands| {
+        let (a, b, flag) =
             if multiplies { (product_from(ty, a, b, from) & mask(bits), c, e) } else { (a, b, c) };
-        let rest = i128::from(b) + i128::from(takes_carry && carry != 0);
-        let sum = i128::from(a) + if subtracts { -rest } else { rest };
-        Want::int(if show_carry { sum >> bits } else { sum })
-    });
-    let (operands, flag) = if multiplies { ("$a, $b, $c", "$e") } else { ("$a, $b", "$c") };
-    let (set, read) =
-        if subtracts { ("sub.cc.u32 t, 0, t", "subc") } else { ("add.cc.u32 t, t, -1", "addc") };
-    let read = if show_carry { format!(" {read}.u{bits} $d, 0, 0;") } else { String::new() };
-    form.written(format!(
-        "{{ .reg .u32 t; selp.u32 t, 1, 0, {flag}; {set}; {} $d, {operands};{read} }}",
-        name.0
-    ))
+        let b = if subtracts { !b & mask(bits) } else { b };
+        i128::from(a) + i128::from(b) + i128::from(if takes_flag { flag != 0 } else { subtracts })
+    };
+    let operands = if multiplies { "$a, $b, $c" } else { "$a, $b" };
+    [
+        Form::new(name, ty, inputs, move |operands| Want::int(sum(operands)))
+            .written(format!("{} $d, {operands};", name.0)),
+        Form::new(name, PRED, inputs, move |operands| Want::int(sum(operands) >> bits))
+            .written(String::new()),
+    ]
+}
+
+/// The instruction after an addition or a subtraction that sets the flag from a predicate: its
+/// result, or else its flag.
+fn carry(name: &Name, shows_flag: bool, after_subtraction: bool) -> Form {
+    let [result, flag] = through_flag(name);
+    let predicate = OPERAND_NAMES[result.inputs.len() - 1];
+    let set = if after_subtraction { "sub.cc.u32 t, t, 1" } else { "add.cc.u32 t, t, -1" };
+    let read = format!(" addc.u{} $d, 0, 0;", name.ty().lane_bits());
+    let (read, model) = if shows_flag { (&*read, flag.model) } else { ("", result.model.clone()) };
+    let text =
+        format!("{{ .reg .u32 t; selp.u32 t, 1, 0, {predicate}; {set}; {}{read} }}", result.text);
+    Form { text, model, ..result }
 }

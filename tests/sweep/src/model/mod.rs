@@ -11,11 +11,13 @@ mod video;
 
 pub use approximate::approximate;
 pub use bits::bits;
+pub(crate) use bits::moves;
 pub use compare::compare;
 pub(crate) use compare::plain_tests;
 pub use convert::convert;
 pub use float::float;
 pub use integer::integer;
+pub(crate) use integer::through_flag;
 pub use memory::memory;
 pub use video::video;
 

@@ -1,16 +1,12 @@
-//! Short random expressions of forms and constants.
-//!
-//! The back end rewrites an instruction by what it knows of its operands: that they are narrow,
-//! constant, or just converted. A form by itself shows none of that, and a random kernel seldom.
+//! Random expressions of any forms.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::form::{Form, OPERAND_NAMES, Operands, Type, register_type};
-use crate::want::Want;
-use crate::{inputs, mask, model};
+use super::{Operand, Step, join};
+use crate::form::{Form, Type};
+use crate::{inputs, model};
 
 const INPUTS: [[&str; 4]; 6] = [
     ["u32", "u32", "u32", "u64"],
@@ -25,17 +21,6 @@ const COMMON: [&str; 16] = [
     "add", "sub", "mul", "mad", "fma", "and", "or", "xor", "shl", "shr", "cvt", "min", "max",
     "neg", "selp", "setp",
 ];
-
-enum Operand {
-    /// An input, or the result of a step, counted after the inputs.
-    Value(usize),
-    Constant(u64),
-}
-
-struct Step {
-    form: Form,
-    operands: Vec<Operand>,
-}
 
 /// The forms that have one right result whatever stands around them, by their first word.
 pub struct Vocabulary(BTreeMap<String, Vec<Form>>);
@@ -102,14 +87,7 @@ impl Vocabulary {
             types.push(form.output);
             steps.push(Step { form, operands });
         }
-        Form {
-            text: text(&types, &steps),
-            inputs: inputs.into(),
-            output: types[types.len() - 1],
-            sm: 89,
-            fusible: false,
-            model: Arc::new(move |operands| evaluate(&steps, operands)),
-        }
+        join(&types, steps)
     }
 }
 
@@ -120,59 +98,4 @@ fn constant(rng: &mut Rng, ty: Type) -> u64 {
         false => inputs::random(rng, ty.kind, &specials),
     };
     if ty.pair { lane() | lane() << ty.lane_bits() } else { lane() }
-}
-
-fn text(types: &[Type], steps: &[Step]) -> String {
-    let declare = |name: &str, ty: Type, value: Option<String>| {
-        let class = register_type(ty.register_bits());
-        let set = value.map(|value| format!("mov.{class} {name}, {value}; "));
-        format!(".reg .{class} {name}; {}", set.unwrap_or_default())
-    };
-    let mut text = String::from("{ ");
-    for (at, input) in OPERAND_NAMES.into_iter().enumerate() {
-        text += &declare(&format!("v{at}"), types[at], Some(input.into()));
-    }
-    for (step, at) in steps.iter().zip(types.len() - steps.len()..) {
-        let name = |(place, operand): (usize, &Operand)| match operand {
-            Operand::Value(value) => format!("v{value}"),
-            Operand::Constant(bits) => {
-                let name = format!("c{at}_{place}");
-                text += &declare(&name, step.form.inputs[place], Some(format!("{bits:#x}")));
-                name
-            }
-        };
-        let operands: Vec<_> = step.operands.iter().enumerate().map(name).collect();
-        let result = if at + 1 == types.len() { "$d".into() } else { format!("v{at}") };
-        if at + 1 < types.len() {
-            text += &declare(&result, types[at], None);
-        }
-        text += &(step.form.with(&result, &operands) + " ");
-    }
-    text + "}"
-}
-
-fn exact(want: &Want) -> Option<u64> {
-    match want {
-        Want::Bits(bits) => Some(*bits),
-        Want::Pair(width, lanes) => {
-            Some(exact(&lanes[0])? & mask(*width) | exact(&lanes[1])? << width)
-        }
-        _ => None,
-    }
-}
-
-/// A result is open if it depends on a value whose bits the manual leaves open.
-fn evaluate(steps: &[Step], inputs: Operands) -> Want {
-    let (mut values, mut want) = (inputs.map(Some).to_vec(), Want::Any);
-    for Step { form, operands } in steps {
-        let read = |operand: &Operand| match operand {
-            Operand::Value(value) => values[*value],
-            Operand::Constant(bits) => Some(*bits),
-        };
-        want = operands.iter().map(read).collect::<Option<Vec<_>>>().map_or(Want::Any, |known| {
-            (form.model)(std::array::from_fn(|at| known.get(at).copied().unwrap_or(0)))
-        });
-        values.push(exact(&want).map(|bits| bits & mask(form.output.register_bits())));
-    }
-    want
 }
