@@ -9,7 +9,7 @@ use quirks::Backend;
 
 use crate::flow::Kernel;
 use crate::ir::Ir;
-use crate::{KernelFacts, KernelReport, Options, Output, emit, passes};
+use crate::{KernelFacts, KernelReport, Linkage, Options, Output, emit, passes};
 
 /// `vprintf`, `malloc` and the other functions that PTX leaves to the driver.
 static SYSTEM_LIBRARY: LazyLock<Result<Program, Diagnostic>> = LazyLock::new(|| {
@@ -24,6 +24,9 @@ fn translate<'a>(
 ) -> Result<KernelFacts, Problem> {
     let mut kernel = Kernel::gather(module, name)?;
     passes::inline_waiting_functions(&mut kernel)?;
+    if options.linkage == Linkage::Patched {
+        passes::hasten_traps(&mut kernel);
+    }
     let hazards = passes::find_hazards(&kernel, options.target.wave_size())?;
     passes::promote_local_arrays(&mut kernel);
     passes::use_matrix_unit(&mut kernel, options.target, hazards.any());

@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::{complain, lock};
 
@@ -57,4 +58,26 @@ static HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
 #[unsafe(no_mangle)]
 extern "C" fn carmine_emulator_on_fault(handler: Option<Handler>) {
     *lock(&HANDLER) = handler;
+}
+
+/// A bit for each device.
+static HALTED: AtomicU64 = AtomicU64::new(0);
+
+fn bit(device: usize) -> u64 {
+    1u64.checked_shl(device as u32).unwrap_or(0)
+}
+
+/// Whether the device ends its launches at once, and completes its copies without making them.
+pub fn is_halted(device: usize) -> bool {
+    HALTED.load(Relaxed) & bit(device) != 0
+}
+
+/// Halts a device, or lets it work again. A [`Handler`] that halts it keeps the work behind the
+/// failed launch from taking effect.
+#[unsafe(no_mangle)]
+extern "C" fn carmine_emulator_halt(device: u32, halted: bool) {
+    match halted {
+        true => HALTED.fetch_or(bit(device as usize), Relaxed),
+        false => HALTED.fetch_and(!bit(device as usize), Relaxed),
+    };
 }

@@ -10,6 +10,7 @@ pub mod isa;
 pub mod limits;
 mod program;
 mod source;
+pub mod supplied;
 mod syntax;
 pub mod tree;
 mod types;

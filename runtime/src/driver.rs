@@ -8,7 +8,7 @@ use cuda_abi::{Address, Error, Out, Result, exports};
 use install::Install;
 use jit::{Jit, settings};
 
-use crate::context::Context;
+use crate::context::{self, Context};
 use crate::device::Device;
 use crate::hip;
 
@@ -66,17 +66,16 @@ impl Driver {
     }
 }
 
-fn is_emulated() -> bool {
+pub fn is_emulated() -> bool {
     jit::settings::path("CARMINE_EMULATE").is_some()
 }
 
 fn open_hip() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let install = Install::locate()?;
     if is_emulated() {
-        Ok(hip::open(Some(&install.emulator()?), &install.emulator_hip()?)?)
-    } else {
-        Ok(hip::open(None, &install.hip()?)?)
+        hip::open_emulator(&install.emulator()?, context::on_emulator_fault)?;
     }
+    Ok(hip::open(&if is_emulated() { install.emulator_hip() } else { install.hip() }?)?)
 }
 
 fn bad_setting(error: jit::Error) -> Error {

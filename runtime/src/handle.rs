@@ -81,6 +81,11 @@ impl<T: Object> Handle<T> {
         T::registry().write().remove(&self.0).ok_or(T::INVALID)
     }
 
+    /// The objects that are `wanted`.
+    pub fn all(wanted: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        T::registry().read().values().filter(|object| wanted(object)).cloned().collect()
+    }
+
     /// Ends the handles of all objects that are `doomed`, and returns those objects.
     pub fn remove_all(doomed: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
         T::registry().write().extract_if(|_, object| doomed(object)).map(|(_, gone)| gone).collect()

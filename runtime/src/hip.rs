@@ -39,15 +39,38 @@ pub struct hipDeviceProp_tR0600 {
 }
 
 static LIBRARY: OnceLock<Library> = OnceLock::new();
+static EMULATOR: OnceLock<Library> = OnceLock::new();
 
-/// Loads `first`, if any, so that HIP binds to it, and then HIP.
-pub fn open(first: Option<&Path>, hip: &Path) -> std::result::Result<(), libloading::Error> {
-    // SAFETY: these are the libraries that they claim to be, and they are never unloaded.
+type FaultHandler = extern "C" fn(device: u32, kind: u32, message: *const c_char);
+
+/// Loads the emulator, so that HIP will bind to it.
+pub fn open_emulator(
+    path: &Path,
+    on_fault: FaultHandler,
+) -> std::result::Result<(), libloading::Error> {
+    // SAFETY: this is the library that it claims to be, and it is never unloaded.
     unsafe {
-        std::mem::forget(first.map(|path| Library::new(path)).transpose()?);
-        let library = Library::new(hip)?;
-        LIBRARY.get_or_init(|| library);
+        let library = Library::new(path)?;
+        library.get::<extern "C" fn(FaultHandler)>(b"carmine_emulator_on_fault")?(on_fault);
+        EMULATOR.get_or_init(|| library);
     }
+    Ok(())
+}
+
+pub fn halt_emulator(device: u32, halted: bool) {
+    // SAFETY: this is the function's type.
+    let find = |library: &Library| unsafe {
+        library.get::<extern "C" fn(u32, bool)>(b"carmine_emulator_halt").ok().map(|halt| *halt)
+    };
+    if let Some(halt) = EMULATOR.get().and_then(find) {
+        halt(device, halted);
+    }
+}
+
+pub fn open(path: &Path) -> std::result::Result<(), libloading::Error> {
+    // SAFETY: this is the library that it claims to be, and it is never unloaded.
+    let library = unsafe { Library::new(path) }?;
+    LIBRARY.get_or_init(|| library);
     Ok(())
 }
 

@@ -20,6 +20,7 @@ mod memory;
 mod module;
 mod occupancy;
 mod operation;
+mod own_kernels;
 mod stream;
 
 use std::fmt::Debug;

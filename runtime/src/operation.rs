@@ -51,8 +51,8 @@ impl Operation {
     pub fn run(&self, queue: &Queue) -> Result {
         match self {
             Self::Kernel(launch) => launch.run(queue),
-            Self::Copy(transfer) => transfer.run(queue.raw()),
-            Self::Fill(fill) => fill.run(queue.raw()),
+            Self::Copy(transfer) => transfer.run(queue),
+            Self::Fill(fill) => fill.run(queue),
             Self::Host(call) => call.run(queue),
             Self::Graph(graph) => Plan::of(graph)?.run(queue),
             Self::Plan(plan) => plan.run(queue),

@@ -8,6 +8,7 @@ use super::Emitter;
 use crate::flow::{Routine, call_parts};
 use crate::ir::{Ir, Memory, Ty, Val};
 use crate::lower;
+use crate::passes::early_end::RAISE;
 
 /// The most words that travel as one integer. LLVM sees through that more easily than an array.
 const INTEGER_WORDS: u32 = 4;
@@ -131,7 +132,7 @@ impl<'a> Emitter<'a, '_> {
         let name = self.shared.kernel.module.functions[callee.index()].name.as_str();
         let mut result = result_type(ir, self.routine, results);
         match (name, &mut arguments[..]) {
-            ("__carmine_raise", [code]) => {
+            (RAISE, [code]) => {
                 self.shared.raise(*code);
                 return Ok(());
             }

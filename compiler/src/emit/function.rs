@@ -10,9 +10,10 @@ use ptx_parser::tree::{Guard, Instruction, Operand, Problem, Reg, Value};
 use super::registers::{self, Register};
 use super::resumable::Scheduler;
 use super::{Shared, Site};
-use crate::flow::{BlockId, End, Graph, Routine, effects};
-use crate::ir::{Ir, Val};
+use crate::flow::{BlockId, End, Graph, Loop, Routine, effects};
+use crate::ir::{Ir, Scope, Val};
 use crate::lower;
+use crate::passes::early_end;
 use crate::passes::provenance::Provenance;
 
 pub struct Emitter<'a, 'k> {
@@ -28,6 +29,8 @@ pub struct Emitter<'a, 'k> {
     pub(super) registers: Vec<Register<'a>>,
     pub(super) variables: Vec<OnceCell<Val<'a>>>,
     pub(super) blocks: Vec<Option<BasicBlock<'a>>>,
+    /// The back edges of spin loops, on which a wave looks whether it waits in vain.
+    watched: Vec<(BlockId, BlockId)>,
     /// While it is set, writes to registers take effect only where it holds.
     guard: Cell<Option<Val<'a>>>,
 }
@@ -49,6 +52,8 @@ impl<'a, 'k> Emitter<'a, 'k> {
             points.map(|points| Scheduler::new(ir, routine, &graph, points, &mut is_direct));
         let mut blocks = vec![None; routine.blocks.len()];
         graph.order.iter().for_each(|block| blocks[*block] = Some(ir.block()));
+        let spins = shared.may_end_early.then(|| early_end::spin_loops(routine, &graph));
+        let back_edges = |spin: Loop| spin.blocks.into_iter().map(move |from| (from, spin.head));
         let emitter = Emitter {
             ir,
             shared,
@@ -60,6 +65,7 @@ impl<'a, 'k> Emitter<'a, 'k> {
             provenance,
             variables: vec![OnceCell::new(); routine.variables.len()],
             blocks,
+            watched: spins.into_iter().flatten().flat_map(back_edges).collect(),
             guard: Cell::new(None),
         };
 
@@ -84,11 +90,7 @@ impl<'a, 'k> Emitter<'a, 'k> {
                 .instructions
                 .iter()
                 .try_for_each(|instruction| emitter.instruction(instruction))?;
-            emitter.end(
-                &routine.blocks[block].end,
-                |to| emitter.block(to),
-                || emitter.return_results(),
-            );
+            emitter.end(block, |to| emitter.block(to), || emitter.return_results());
         }
         Ok(())
     }
@@ -99,11 +101,15 @@ impl<'a, 'k> Emitter<'a, 'k> {
 
     pub(super) fn end(
         &self,
-        end: &End,
-        block: impl Fn(BlockId) -> BasicBlock<'a>,
+        from: BlockId,
+        target: impl Fn(BlockId) -> BasicBlock<'a>,
         leave: impl FnOnce(),
     ) {
         lower::finish_copies(&self.copies.take());
+        let end = &self.routine.blocks[from].end;
+        let watched = end.successors().into_iter().filter(|to| self.watched.contains(&(from, *to)));
+        let detours: Vec<_> = watched.map(|to| (to, self.ir.block())).collect();
+        let block = |to| detours.iter().find(|it| it.0 == to).map_or_else(|| target(to), |it| it.1);
         match end {
             End::Jump(to) => self.ir.jump(block(*to)),
             End::Branch { guard, taken, other } => {
@@ -118,6 +124,11 @@ impl<'a, 'k> Emitter<'a, 'k> {
                 );
             }
             End::Return | End::Exit => leave(),
+        }
+        for (to, detour) in detours {
+            self.ir.enter(detour);
+            self.shared.end_if_stopped(Scope::Device);
+            self.ir.jump(target(to));
         }
     }
 

@@ -8,6 +8,7 @@ mod registers;
 mod resumable;
 mod shared;
 mod site;
+mod traps;
 
 use inkwell::GlobalVisibility;
 use inkwell::attributes::AttributeLoc;
@@ -23,7 +24,7 @@ pub use site::Site;
 use crate::flow::product::Product;
 use crate::flow::{Kernel, Routine};
 use crate::ir::{Ir, Memory};
-use crate::{KernelFacts, Options};
+use crate::{KernelFacts, Linkage, Options};
 
 const AMDGPU_KERNEL_CONVENTION: u32 = 91;
 /// A lower limit on registers is raised to this, as ptxas does.
@@ -52,6 +53,9 @@ pub fn kernel<'a>(
         Emitter::function(&shared, routine, shared.functions[id])?;
     }
     shared.check_fit()?;
+    if options.linkage == Linkage::Patched {
+        traps::define_guard(ir);
+    }
     Ok(KernelFacts {
         resumable: kernel.resume_points.is_some(),
         undefined: shared.undefined.take().into_iter().collect(),

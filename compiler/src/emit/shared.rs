@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use inkwell::values::FunctionValue;
 use ptx_parser::tree::{FunctionId, GlobalId, Problem, Variable};
-use ptx_parser::{FAULT_VARIABLE, Space, address_symbol};
+use ptx_parser::{Space, address_symbol};
 use rustc_hash::FxHashMap;
 
 use crate::Linkage;
 use crate::flow::Kernel;
-use crate::ir::{Ir, Memory, Scope, Val};
-use crate::passes::provenance;
+use crate::ir::{Ir, Memory, Val};
+use crate::passes::{early_end, provenance};
 
 pub struct Shared<'a, 'k> {
     pub ir: &'a Ir<'a>,
@@ -19,6 +19,8 @@ pub struct Shared<'a, 'k> {
     pub linkage: Linkage,
     pub has_windows: bool,
     pub has_products: bool,
+    /// Whether its waves must look out for others that have ended early.
+    pub may_end_early: bool,
     pub functions: FxHashMap<FunctionId, FunctionValue<'a>>,
     pub undefined: RefCell<BTreeSet<String>>,
     variables: Vec<OnceCell<Val<'a>>>,
@@ -33,6 +35,7 @@ impl<'a, 'k> Shared<'a, 'k> {
             linkage,
             has_windows: provenance::has_windows(kernel),
             has_products: super::has_products(&kernel.entry),
+            may_end_early: linkage == Linkage::Patched && early_end::may_end_early(kernel),
             functions: FxHashMap::default(),
             undefined: RefCell::default(),
             variables: vec![OnceCell::new(); kernel.variables.len()],
@@ -71,7 +74,7 @@ impl<'a, 'k> Shared<'a, 'k> {
     }
 
     /// Reads the address that the runtime wrote into the code object.
-    fn patched_address(&self, name: &str, memory: Memory) -> Val<'a> {
+    pub fn patched_address(&self, name: &str, memory: Memory) -> Val<'a> {
         let ir = self.ir;
         let slot = ir.exported_global(&address_symbol(name), ir.int(64), Memory::Constant, 8);
         // Not zero, so that the slot has bytes in the file.
@@ -139,21 +142,5 @@ impl<'a, 'k> Shared<'a, 'k> {
             }
         }
         Ok(())
-    }
-
-    /// Ends the launch with a CUDA error code.
-    pub fn raise(&self, code: Val<'a>) {
-        let ir = self.ir;
-        if self.linkage == Linkage::SelfContained {
-            ir.call("llvm.trap", None, &[]);
-        } else {
-            // A hardware trap would make HIP abort the whole process.
-            let fault = self.patched_address(FAULT_VARIABLE, Memory::Global);
-            ir.instruction(
-                &format!("store atomic $0, $1 {}, align 4", Scope::System.with("release")),
-                &[code, fault],
-            );
-            ir.gcn_effect("endpgm", &[]);
-        }
     }
 }

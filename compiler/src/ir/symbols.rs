@@ -80,6 +80,10 @@ impl<'a> Ir<'a> {
         self.module.add_function(name, ty, Some(linkage))
     }
 
+    pub fn has_function(&self, name: &str) -> bool {
+        self.module.get_function(name).is_some()
+    }
+
     pub fn last_function(&self) -> Option<FunctionValue<'a>> {
         self.module.get_last_function()
     }

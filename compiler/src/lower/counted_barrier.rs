@@ -112,6 +112,9 @@ impl<'a> CountedBarriers<'a> {
             }
             go_on();
         });
-        ir.when(ir.wave_ballot(message.ne(0)).eq(0), || ir.gcn_effect("s.sleep", &[ir.u32(1)]));
+        ir.when(ir.wave_ballot(message.ne(0)).eq(0), || {
+            op.emitter.shared.end_if_stopped(Scope::Block);
+            ir.gcn_effect("s.sleep", &[ir.u32(1)]);
+        });
     }
 }

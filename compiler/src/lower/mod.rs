@@ -31,6 +31,7 @@ pub use rounding::set_subnormal_mode;
 pub use special::special_register;
 
 use crate::emit::Site;
+use crate::ir::Scope;
 
 /// The error that CUDA reports for a kernel that ran `trap`.
 const LAUNCH_FAILED: u32 = 719;
@@ -131,7 +132,10 @@ fn effect(op: Site) -> Result<(), Problem> {
         MbarrierInit => mbarrier::initialise(op),
         MbarrierExpectTx | MbarrierCompleteTx => mbarrier::count_transactions(op),
         CpAsyncMbarrierArrive => mbarrier::arrive_after_copies(op),
-        Bar | Barrier => barrier::whole_block(op),
+        Bar | Barrier => {
+            barrier::whole_block(op);
+            op.emitter.shared.end_if_stopped(Scope::Block);
+        }
         BarWarp => warp::synchronise(op),
         Mma | WmmaMma | WmmaLoad | WmmaStore | Ldmatrix | Stmatrix | Movmatrix => {
             matrix::instruction(op)?

@@ -1,6 +1,7 @@
 //! Rewrites and analyses of a kernel's control-flow graphs. `pipeline` gives their order.
 
 mod divergence;
+pub mod early_end;
 mod hazards;
 mod inline;
 mod local_arrays;
@@ -9,6 +10,7 @@ pub mod provenance;
 mod resume;
 mod spin;
 mod subnormals;
+mod traps;
 mod uniformity;
 
 pub use hazards::find_hazards;
@@ -17,3 +19,4 @@ pub use local_arrays::promote_local_arrays;
 pub use matrix::use_matrix_unit;
 pub use resume::place_resume_points;
 pub use subnormals::choose_subnormal_mode;
+pub use traps::hasten_traps;

@@ -1,6 +1,7 @@
 //! The copy engines.
 
 use super::{Agent, Array, Error, Out, Status};
+use crate::fault;
 use crate::signal::{self, Condition, Signal};
 use crate::watcher::{COPIES, Job};
 
@@ -8,6 +9,7 @@ type Dependencies = Array<Option<&'static Signal>>;
 
 /// Copies on the caller's thread if nothing is to be waited for, which is the usual case.
 fn schedule(
+    agents: [Agent; 2],
     dependencies: &[Option<&'static Signal>],
     completion: Option<&'static Signal>,
     copy: impl Fn() + Send + 'static,
@@ -18,7 +20,9 @@ fn schedule(
         condition: Condition::ZERO,
         action: Box::new(move |_| {
             let started = signal::now();
-            copy();
+            if !agents.iter().flat_map(|agent| agent.gpu()).any(|(gpu, _)| fault::is_halted(gpu)) {
+                copy();
+            }
             completion.complete(started);
             false
         }),
@@ -46,15 +50,16 @@ macro_rules! linear_copies {
         #[unsafe(no_mangle)]
         extern "C" fn $name(
             to: usize,
-            _: Agent,
+            to_agent: Agent,
             from: usize,
-            _: Agent,
+            from_agent: Agent,
             size: usize,
             count: u32,
             dependencies: Dependencies,
             completion: Option<&'static Signal>,
         ) -> Status {
-            schedule(dependencies.of(count as usize), completion, move || copy(to, from, size))
+            let (agents, dependencies) = ([to_agent, from_agent], dependencies.of(count as usize));
+            schedule(agents, dependencies, completion, move || copy(to, from, size))
         }
     )*};
 }
@@ -84,14 +89,14 @@ extern "C" fn hsa_amd_memory_async_copy_rect(
     from: &Pitched,
     from_offset: &[u32; 3],
     &[width, height, depth]: &[u32; 3],
-    _: Agent,
+    agent: Agent,
     _direction: u32,
     count: u32,
     dependencies: Dependencies,
     completion: Option<&'static Signal>,
 ) -> Status {
     let (to, from) = (to.at(*to_offset), from.at(*from_offset));
-    schedule(dependencies.of(count as usize), completion, move || {
+    schedule([agent; 2], dependencies.of(count as usize), completion, move || {
         for row in (0..depth).flat_map(|z| (0..height).map(move |y| [0, y, z])) {
             copy(to.at(row).base, from.at(row).base, width as usize);
         }

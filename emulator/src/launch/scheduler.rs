@@ -131,7 +131,7 @@ impl Scheduler<'_> {
         let (mut resident, mut spare) = (Vec::<Workgroup>::new(), Vec::<Workgroup>::new());
         let (mut waves, mut long_turns, mut admit) = (0, 0, true);
         let mut stillness = Stillness::default();
-        while !self.failed.load(Relaxed) {
+        while !self.failed.load(Relaxed) && !crate::fault::is_halted(self.launch.kernel.device) {
             let admitted = if admit || resident.is_empty() { self.take() } else { None };
             if let Some(index) = admitted {
                 let mut group = spare.pop().unwrap_or_default();

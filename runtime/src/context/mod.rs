@@ -1,6 +1,7 @@
 //! Contexts. HIP has one for each device, so ours only own things: destroying a context frees what
 //! was made in it, and a kernel's trap spoils only its own.
 
+mod faults;
 mod primary;
 mod settings;
 mod stack;
@@ -11,6 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
 
+use self::faults::Faults;
+pub use self::faults::on_emulator_fault;
 pub use self::primary::Primary;
 use self::settings::Settings;
 pub use self::settings::{check_bank_size, check_cache_preference};
@@ -30,14 +33,13 @@ pub struct Context {
     pub handle: Handle<Context>,
     pub device: &'static Device,
     pub captures: Captures,
+    pub faults: Faults,
     /// The default streams of threads that have ended, for new threads to take.
     pub spare_streams: Mutex<Vec<Handle<Stream>>>,
     pub legacy_hints: Hints,
     is_primary: bool,
     /// False for a primary context that has been released or reset.
     active: AtomicBool,
-    /// Host memory in which a kernel that traps leaves an error code.
-    fault: hip::Owned,
     flags: AtomicU32,
     settings: Mutex<Settings>,
 }
@@ -48,8 +50,9 @@ impl Context {
     fn create(device: &'static Device, flags: u32, is_primary: bool) -> Result<Handle<Self>> {
         check_flags(flags)?;
         device.select()?;
-        let word = hip::call!(hipHostMalloc(_, size_of::<u32>(), hip::hipHostMallocCoherent))?;
-        let handle = Handle::register(|handle| Self {
+        faults::resume(device)?;
+        let faults = Faults::new()?;
+        Ok(Handle::register(|handle| Self {
             handle,
             device,
             captures: Captures::default(),
@@ -57,12 +60,10 @@ impl Context {
             legacy_hints: Hints::default(),
             is_primary,
             active: AtomicBool::new(!is_primary),
-            fault: hip::Owned::new(word, hip::hipHostFree),
+            faults,
             flags: flags.into(),
             settings: Mutex::default(),
-        });
-        handle.get()?.fault().store(0, Ordering::Relaxed);
-        Ok(handle)
+        }))
     }
 
     /// The calling thread's context, ready for HIP calls.
@@ -109,20 +110,11 @@ impl Context {
     /// Fails, from now on, if a kernel has trapped.
     #[inline]
     pub fn check(&self) -> Result {
-        Error::check(self.fault().load(Ordering::Relaxed))
-    }
-
-    fn fault(&self) -> &AtomicU32 {
-        // SAFETY: the word is aligned and lives as long as `self`.
-        unsafe { AtomicU32::from_ptr(self.fault.raw as *mut u32) }
+        self.faults.check()
     }
 
     pub fn waits_for_memory_calls(&self) -> bool {
         self.flags.load(Ordering::Relaxed) & CU_CTX_SYNC_MEMOPS != 0
-    }
-
-    pub fn fault_address(&self) -> Address {
-        self.fault.raw
     }
 
     /// Waits for the device, and frees all that the context owns.
@@ -136,8 +128,8 @@ impl Context {
         Handle::<Stream>::remove_all(|stream| stream.context.handle == self.handle);
         self.spare_streams.lock().clear();
         *self.settings.lock() = Settings::default();
-        self.fault().store(0, Ordering::Relaxed);
-        Ok(())
+        self.faults.clear();
+        faults::resume(self.device)
     }
 }
 

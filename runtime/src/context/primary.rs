@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cuda_abi::{Error, Out, Result, exports};
 use parking_lot::Mutex;
 
-use super::{Context, check_flags};
+use super::{Context, check_flags, faults};
 use crate::device::Device;
 use crate::handle::Handle;
 
@@ -32,6 +32,7 @@ exports!(
     fn cuDevicePrimaryCtxRetain(out: Out<Handle<Context>>, device: i32) -> Result {
         with_primary(device, |context, users| {
             out.set(context.handle)?;
+            faults::resume(context.device)?;
             *users += 1;
             context.active.store(true, Relaxed);
             Ok(())

@@ -3,6 +3,8 @@
 mod attributes;
 
 use std::ffi::CStr;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use cuda_abi::{Error, Out, Result, Text, exports};
 use targets::TargetId;
@@ -23,6 +25,11 @@ pub struct Device {
     pub shared_memory: u32,
     pub primary: Primary,
     pub pools: Pools,
+    /// Its number in the emulator, which `CUDA_VISIBLE_DEVICES` does not change.
+    pub emulated: Option<u32>,
+    /// Whether the emulator drops its work, after a fault.
+    pub halted: AtomicBool,
+    own_stream: OnceLock<Result<hip::Raw>>,
     properties: hip::hipDeviceProp_tR0600,
 }
 
@@ -44,8 +51,30 @@ impl Device {
             shared_memory: attribute(ordinal, MAX_SHARED_MEMORY_PER_BLOCK)? as u32,
             primary: Primary::default(),
             pools: Pools::default(),
+            // The emulator puts its devices on the buses from 1 on.
+            emulated: driver::is_emulated().then_some((attribute(ordinal, PCI_BUS_ID)? - 1) as u32),
+            halted: false.into(),
+            own_stream: OnceLock::new(),
             properties,
         })
+    }
+
+    /// A stream that never waits for the program's work. HIP's streams share hardware queues, but
+    /// only with those of their priority, and programs cannot ask for the lowest.
+    pub fn own_stream(&self) -> Result<hip::Raw> {
+        *self.own_stream.get_or_init(|| {
+            self.select()?;
+            let least = hip::call!(hipDeviceGetStreamPriorityRange(_, &mut 0))?;
+            hip::call!(hipStreamCreateWithPriority(_, hip::hipStreamNonBlocking, least))
+        })
+    }
+
+    /// Device memory for the runtime's own use.
+    pub fn zeroed(&self, size: usize) -> Result<hip::Owned> {
+        self.select()?;
+        let memory = hip::Owned::new(hip::call!(hipMalloc(_, size))?, hip::hipFree);
+        hip::call!(hipMemsetD8Async(memory.raw, 0, size, self.own_stream()?))?;
+        hip::call!(hipStreamSynchronize(self.own_stream()?)).map(|()| memory)
     }
 
     pub fn at(ordinal: i32) -> Result<&'static Self> {

@@ -3,10 +3,11 @@
 
 use cuda_abi::{Address, Error, Result, exports};
 
-use super::{Kind, reach, require};
+use super::{Kind, is_within_reach, reach, require};
 use crate::handle::Handle;
 use crate::hip;
 use crate::operation::Operation;
+use crate::own_kernels::{self, Source};
 use crate::stream::{Queue, Stream};
 
 #[repr(C)]
@@ -43,11 +44,21 @@ impl Fill {
         Ok(Self { request, kind: Some(kind) })
     }
 
-    pub fn run(&self, stream: hip::Raw) -> Result {
+    pub fn run(&self, queue: &Queue) -> Result {
         let CUDA_MEMSET_NODE_PARAMS { dst, pitch, value, width, height, .. } = self.request;
         let Some(kind) = self.kind else { return Ok(()) };
         let element = self.request.elementSize as usize;
-        let row = width * element;
+        let (row, stream) = (width * element, queue.raw());
+        // HIP fills host memory on the calling thread, after waiting for the stream.
+        let is_guarded = queue.context.faults.is_guarded();
+        if kind.is_seen_by_host() || is_guarded && is_within_reach(dst, queue.context.device) {
+            let pattern =
+                u32::from_le_bytes([0, 1, 2, 3].map(|at| value.to_le_bytes()[at % element]));
+            let size = if pitch == row { [row * height, 1] } else { [row, height] };
+            return own_kernels::rows(queue, (dst, pitch), Source::Pattern(pattern), size);
+        } else if is_guarded {
+            queue.wait()?;
+        }
         let one_byte = value.to_le_bytes()[..element].iter().all(|&byte| byte == value as u8);
         if height == 1 || pitch == row {
             self.linear(dst, row * height, stream)

@@ -23,6 +23,7 @@ pub use self::pool::{CUmemAccessDesc, CUmemPoolProps, Pool, Pools};
 pub use self::transfer::Transfer;
 pub use self::virtual_memory::CUmemAllocationProp;
 use crate::context::Context;
+use crate::device::Device;
 use crate::handle::{Handle, unique};
 use crate::hip;
 
@@ -169,6 +170,11 @@ pub fn require(address: Address, size: usize) -> Result<Kind> {
         last = starting_at(last.end(), |kind| kind == Kind::Mapped)?;
     }
     Ok(last.kind)
+}
+
+/// Whether `device`'s kernels can reach the memory at `address` with no access granted.
+fn is_within_reach(address: Address, device: &Device) -> bool {
+    find(address).is_some_and(|it| it.kind.is_seen_by_host() || it.device == device.ordinal)
 }
 
 /// How far a copy or fill at `address` may go in one call: HIP takes one mapping at a time.

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use cuda_abi::types::*;
 use cuda_abi::{Address, Error, In, Result, exports};
 
-use super::{Kind, find, reach, require};
+use super::{Allocation, Kind, find, is_within_reach, reach, require};
 use crate::context::Context;
 use crate::handle::Handle;
 use crate::operation::Operation;
+use crate::own_kernels::{self, Source};
 use crate::stream::{Queue, Stream};
 use crate::{hip, unsupported};
 
@@ -132,17 +133,47 @@ impl Transfer {
         }))
     }
 
-    pub fn run(&self, stream: hip::Raw) -> Result {
+    /// Sees to it that the copy is not made if a kernel ahead of it fails. If it takes a kernel of
+    /// ours to do so, this gives true.
+    fn heed_faults(&self, queue: &Queue) -> Result<bool> {
+        let (context, Self { to, from, .. }) = (&queue.context, self);
+        let is_own = |to: Arc<Allocation>| to.context == context.handle;
+        // Such memory goes with a context that fails, and the copy engines are worth keeping.
+        if from.is_on_host() && !to.is_on_host() && find(to.start).is_some_and(is_own) {
+            return Ok(false);
+        }
+        let is_guarded = context.faults.is_guarded();
+        if is_guarded && [to, from].iter().all(|end| is_within_reach(end.start, context.device)) {
+            return Ok(true);
+        }
+        // The emulator cannot hold back what HIP copies on the calling thread, which waits anyway.
+        let is_by_host = to.kind.is_none() || to.is_on_host() && from.is_on_host();
+        if is_guarded || is_by_host && context.device.emulated.is_some() {
+            queue.wait()?;
+        }
+        Ok(false)
+    }
+
+    pub fn run(&self, queue: &Queue) -> Result {
         let CUDA_MEMCPY3D { WidthInBytes: width, Height: height, Depth: depth, .. } = self.request;
-        if width == 0 || height == 0 {
+        if width == 0 || height == 0 || depth == 0 {
             return Ok(());
         }
-        let (to, from) = (self.to, self.from);
+        let (to, from, stream) = (self.to, self.from, queue.raw());
+        let by_own_kernel = self.heed_faults(queue)?;
         let dense = height == 1 || (to.pitch == width && from.pitch == width);
         let mapped = [to.kind, from.kind].contains(&Some(Kind::Mapped));
         for z in 0..depth {
             let (target, source) = (to.start + z * to.slice, from.start + z * from.slice);
-            if dense {
+            if by_own_kernel {
+                let size = if dense { [width * height, 1] } else { [width, height] };
+                own_kernels::rows(
+                    queue,
+                    (target, to.pitch),
+                    Source::Rows(source, from.pitch),
+                    size,
+                )?;
+            } else if dense {
                 linear(target, source, width * height, stream)?;
             } else if mapped
                 && (reach(target) < to.pitch * height || reach(source) < from.pitch * height)
@@ -183,7 +214,7 @@ fn copy(request: CUDA_MEMCPY3D, stream: Handle<Stream>) -> Result {
 fn copy_now(request: CUDA_MEMCPY3D) -> Result {
     let (queue, transfer) = (Queue::of(Handle::NULL)?, Transfer::new(request)?);
     queue.forbid_capture()?;
-    transfer.run(queue.raw())?;
+    transfer.run(&queue)?;
     queue.end_memory_call(transfer.to.is_on_host() || transfer.from.is_on_host())
 }
 

@@ -1,57 +1,97 @@
 //! From a kernel's PTX to code that HIP has loaded.
 
 use std::ffi::CStr;
+use std::sync::OnceLock;
 
 use cuda_abi::types::{
     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 };
-use cuda_abi::{Error, Result};
-use object::LittleEndian;
-use object::elf::{FileHeader64, SHT_SYMTAB};
-use object::read::elf::{FileHeader, SectionHeader, Sym};
+use cuda_abi::{Address, Error, Result};
+use ptx_parser::{FAULT_VARIABLE, supplied};
 
 use super::Module;
 use super::logs::code_of;
+use super::patch::CodeObject;
+use crate::context::Context;
 use crate::{driver, hip};
 
 pub struct Code {
+    /// For questions about it. A launch takes [`Code::entry`].
     pub function: hip::Raw,
     pub max_threads: u32,
     pub static_shared: u32,
+    first: Loaded,
+    /// A copy that starts in the guard, if the context has become guarded since the first.
+    second: OnceLock<Result<Loaded>>,
+}
+
+struct Loaded {
+    function: hip::Raw,
+    is_guarded: bool,
     _module: hip::Owned,
     /// HIP reads the code object for as long as it is loaded.
-    _bytes: Vec<u8>,
+    object: CodeObject,
+}
+
+impl Loaded {
+    fn new(
+        context: &Context,
+        name: &CStr,
+        mut object: CodeObject,
+        is_guarded: bool,
+    ) -> Result<Self> {
+        let (device, text) = (context.device, name.to_string_lossy());
+        if is_guarded {
+            object.guard(&text, device.target, context.faults.stop_address(device)?)?;
+        }
+        device.select()?;
+        let module = hip::call!(hipModuleLoadData(_, object.bytes.as_ptr())).map_err(|error| {
+            error.because(format_args!("HIP cannot load {text} for {}", device.target))
+        })?;
+        let _module = hip::Owned::new(module, hip::hipModuleUnload);
+        let function = hip::call!(hipModuleGetFunction(_, module, name.as_ptr()))?;
+        Ok(Self { function, is_guarded, _module, object })
+    }
 }
 
 impl Code {
     pub fn load(module: &Module, c_name: &CStr) -> Result<Self> {
-        let (name, device) = (c_name.to_string_lossy(), module.context.device);
-        let program = module.image.program_with(&name)?;
+        let (name, context) = (c_name.to_string_lossy(), &module.context);
+        let (program, target) = (module.image.program_with(&name)?, context.device.target);
         let (jit, limit) = (driver::get()?.jit(), module.image.register_limits.of(&name));
-        let compiled = jit.and_then(|jit| jit.kernel_within(program, &name, device.target, limit));
-        let mut bytes = compiled.map_err(|error| explain(&name, &error))?.code;
-        let slots = slots(&bytes).map_err(|cause| Error::INVALID_IMAGE.because(cause))?;
-        for (variable, offset) in slots {
-            let address = match variable == ptx_parser::FAULT_VARIABLE {
-                true => module.context.fault_address(),
-                false => module.variables()?.address_of(&variable)?,
-            };
-            let slot = bytes.get_mut(offset..offset + size_of_val(&address));
-            slot.ok_or(Error::INVALID_IMAGE)?.copy_from_slice(&address.to_le_bytes());
-        }
-        device.select()?;
-        let loaded = hip::call!(hipModuleLoadData(_, bytes.as_ptr())).map_err(|error| {
-            error.because(format_args!("HIP cannot load {name} for {}", device.target))
-        })?;
-        let loaded = hip::Owned::new(loaded, hip::hipModuleUnload);
-        let function = hip::call!(hipModuleGetFunction(_, loaded.raw, c_name.as_ptr()))?;
+        let compiled = jit.and_then(|jit| jit.kernel_within(program, &name, target, limit));
+        let mut object = CodeObject::parse(compiled.map_err(|error| explain(&name, &error))?.code)?;
+        object.fill_slots(|slot| supply(module, slot))?;
+        let is_guarded = context.faults.is_guarded() || object.has_state();
+        let first = Loaded::new(context, c_name, object, is_guarded)?;
+        let function = first.function;
         Ok(Self {
             function,
             max_threads: attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
             static_shared: attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as u32,
-            _module: loaded,
-            _bytes: bytes,
+            first,
+            second: OnceLock::new(),
         })
+    }
+
+    /// The function to launch now.
+    #[inline]
+    pub fn entry(&self, context: &Context, name: &CStr) -> Result<hip::Raw> {
+        if self.first.is_guarded || !context.faults.is_guarded() {
+            return Ok(self.function);
+        }
+        let load = || Loaded::new(context, name, self.first.object.clone(), true);
+        self.second.get_or_init(load).as_ref().map(|it| it.function).map_err(|&error| error)
+    }
+}
+
+/// The value for a slot.
+fn supply(module: &Module, slot: &str) -> Result<Address> {
+    let Context { device, faults, .. } = &*module.context;
+    match slot {
+        FAULT_VARIABLE => Ok(faults.expect_trap()),
+        supplied::STOP => faults.stop_address(device),
+        variable => module.variables()?.address_of(variable),
     }
 }
 
@@ -67,24 +107,4 @@ fn explain(kernel: &str, error: &jit::Error) -> Error {
         _ => Error::INVALID_PTX,
     };
     code.because(format_args!("cannot compile {kernel}:\n{error}"))
-}
-
-/// The variables whose addresses the code needs, each with the file offset of its slot.
-fn slots(bytes: &[u8]) -> object::Result<Vec<(String, usize)>> {
-    let prefix = ptx_parser::address_symbol("");
-    let sections = FileHeader64::<LittleEndian>::parse(bytes)?.sections(LittleEndian, bytes)?;
-    let symbols = sections.symbols(LittleEndian, bytes, SHT_SYMTAB)?;
-    let mut slots = Vec::new();
-    for (index, symbol) in symbols.enumerate() {
-        let name = symbols.symbol_name(LittleEndian, symbol)?.strip_prefix(prefix.as_bytes());
-        if let (Some(name), Some(section)) =
-            (name, symbols.symbol_section(LittleEndian, symbol, index)?)
-        {
-            let section = sections.section(section)?;
-            let within = symbol.st_value(LittleEndian) - section.sh_addr(LittleEndian);
-            let offset = section.sh_offset(LittleEndian) + within;
-            slots.push((String::from_utf8_lossy(name).into(), offset as usize));
-        }
-    }
-    Ok(slots)
 }

@@ -15,7 +15,7 @@ use super::logs::code_of;
 use crate::context::{Context, check_bank_size, check_cache_preference};
 use crate::device::Device;
 use crate::handle::{Handle, object};
-use crate::{driver, unsupported};
+use crate::{driver, hip, unsupported};
 
 const CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: u32 = 10;
 const CU_SHAREDMEM_CARVEOUT_DEFAULT: i32 = -1;
@@ -137,6 +137,12 @@ impl Function {
             .get_or_init(|| Code::load(&self.module, &self.name))
             .as_ref()
             .map_err(|&error| error)
+    }
+
+    /// HIP's function to launch.
+    #[inline]
+    pub fn entry(&self) -> Result<hip::Raw> {
+        self.code()?.entry(self.context(), &self.name)
     }
 
     pub(super) fn is_loaded(&self) -> bool {

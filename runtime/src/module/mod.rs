@@ -7,6 +7,7 @@ mod library;
 mod link;
 mod logs;
 mod options;
+mod patch;
 mod registers;
 mod variables;
 

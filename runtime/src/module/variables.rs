@@ -58,7 +58,7 @@ impl Block {
         Ok(Some(Arc::new(Self { memory, places })))
     }
 
-    fn initialise(&self, all: &[DataVariable], addresses: &Variables) -> Result {
+    fn initialise(&self, all: &[DataVariable], addresses: &Variables, stream: hip::Raw) -> Result {
         let Allocation { base, size, .. } = *self.memory;
         let mut bytes = Vec::new();
         let mut write = |at: usize, value: &[u8]| {
@@ -75,14 +75,11 @@ impl Block {
                 write(address - base + relocation.offset as usize, part);
             }
         }
-        // On a stream of its own, so as not to wait for the program's work.
-        let raw = hip::call!(hipStreamCreateWithPriority(_, hip::hipStreamNonBlocking, 0))?;
-        let stream = hip::Owned::new(raw, hip::hipStreamDestroy);
-        hip::call!(hipMemsetD8Async(base, 0, size, stream.raw))?;
-        hip::call!(hipStreamSynchronize(stream.raw))?;
+        hip::call!(hipMemsetD8Async(base, 0, size, stream))?;
+        hip::call!(hipStreamSynchronize(stream))?;
         let source = bytes.as_ptr() as Address;
-        hip::call!(hipMemcpyAsync(base, source, bytes.len(), hip::hipMemcpyDefault, stream.raw))?;
-        hip::call!(hipStreamSynchronize(stream.raw))
+        hip::call!(hipMemcpyAsync(base, source, bytes.len(), hip::hipMemcpyDefault, stream))?;
+        hip::call!(hipStreamSynchronize(stream))
     }
 }
 
@@ -98,7 +95,7 @@ impl Variables {
         let own = Block::allocate(context, all, false)?;
         let variables = Self([own.clone(), shared.clone().or(new_managed.clone())]);
         for block in own.iter().chain(&new_managed) {
-            block.initialise(all, &variables)?;
+            block.initialise(all, &variables, context.device.own_stream()?)?;
         }
         shared.clone_from(&variables.0[1]);
         Ok(Arc::new(variables))

@@ -1,15 +1,12 @@
 //! Writing a word of memory, or waiting on one, in stream order.
 
-use std::sync::{Arc, LazyLock};
-
-use cuda_abi::types::CUDA_KERNEL_NODE_PARAMS_v1;
-use cuda_abi::{Address, Error, In, Result, exports};
+use cuda_abi::{Address, Error, Result, exports};
 
 use super::{Queue, Stream};
 use crate::handle::Handle;
-use crate::launch::StoredLaunch;
 use crate::operation::Operation;
-use crate::{hip, memory, module, unsupported};
+use crate::own_kernels::{self, WRITE};
+use crate::{hip, memory, unsupported};
 
 const CU_STREAM_WAIT_VALUE_GEQ: u32 = 0;
 /// The last of the comparisons, which HIP numbers alike.
@@ -18,10 +15,6 @@ const CU_STREAM_WAIT_VALUE_FLUSH: u32 = 0x4000_0000;
 /// This allows leaving out a barrier, which we need not do.
 const CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER: u32 = 1;
 
-/// CUDA's "at least" takes the sign of a difference, and HIP's compares unsigned numbers.
-static REACH_VALUE: LazyLock<Result<Address>> =
-    LazyLock::new(|| module::own_kernel(include_str!("reach_value.ptx"), "reach_value"));
-
 #[derive(Clone, Copy)]
 pub struct Word {
     address: Address,
@@ -29,12 +22,11 @@ pub struct Word {
     value: u64,
 }
 
-#[derive(Clone)]
-pub enum ValueOperation {
-    Write(Word),
-    /// With HIP's comparison of this number.
-    Wait(Word, u32),
-    Reach(Arc<StoredLaunch>),
+#[derive(Clone, Copy)]
+pub struct ValueOperation {
+    word: Word,
+    /// A comparison, or [`WRITE`].
+    how: u32,
 }
 
 impl Word {
@@ -47,57 +39,32 @@ impl Word {
         let queue = Queue::of(stream)?;
         self.check()?;
         Error::INVALID_VALUE.when(flags > CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)?;
-        queue.submit(Operation::Value(ValueOperation::Write(self)))
+        queue.submit(Operation::Value(ValueOperation { word: self, how: WRITE }))
     }
 
     fn wait(self, stream: Handle<Stream>, how: u32) -> Result {
         let queue = Queue::of(stream)?;
         self.check()?;
-        queue.submit(Operation::Value(match how {
-            CU_STREAM_WAIT_VALUE_GEQ => ValueOperation::Reach(self.reaching(&queue)?),
-            1..=CU_STREAM_WAIT_VALUE_NOR => ValueOperation::Wait(self, how),
-            _ if how & CU_STREAM_WAIT_VALUE_FLUSH != 0 => {
-                return Err(unsupported("flushing remote writes"));
-            }
-            _ => return Err(Error::INVALID_VALUE),
-        }))
-    }
-
-    fn reaching(self, queue: &Queue) -> Result<Arc<StoredLaunch>> {
-        let address = memory::on_device(self.address);
-        let values = [address as u64, self.size as u64, self.value];
-        let pointers = values.each_ref().map(|value| &raw const *value as Address);
-        // SAFETY: the launch copies the values before they go.
-        let arguments = unsafe { In::from_address(pointers.as_ptr() as Address) };
-        let request = CUDA_KERNEL_NODE_PARAMS_v1::new(
-            (*REACH_VALUE)?,
-            [1; 3],
-            [1; 3],
-            0,
-            arguments,
-            In::NULL,
-        );
-        StoredLaunch::new(&queue.context, &request, false)
+        if how & CU_STREAM_WAIT_VALUE_FLUSH != 0 {
+            return Err(unsupported("flushing remote writes"));
+        }
+        Error::INVALID_VALUE.when(how > CU_STREAM_WAIT_VALUE_NOR)?;
+        queue.submit(Operation::Value(ValueOperation { word: self, how }))
     }
 }
 
 impl ValueOperation {
     pub fn run(&self, queue: &Queue) -> Result {
-        let stream = queue.raw();
-        match *self {
-            Self::Write(Word { address, size: 4, value }) => {
-                hip::call!(hipStreamWriteValue32(stream, address, value as u32, 0))
-            }
-            Self::Write(Word { address, value, .. }) => {
-                hip::call!(hipStreamWriteValue64(stream, address, value, 0))
-            }
-            Self::Wait(Word { address, size: 4, value }, how) => {
-                hip::call!(hipStreamWaitValue32(stream, address, value as u32, how, !0))
-            }
-            Self::Wait(Word { address, value, .. }, how) => {
-                hip::call!(hipStreamWaitValue64(stream, address, value, how, !0))
-            }
-            Self::Reach(ref launch) => launch.run(queue),
+        let (Self { word: Word { address, size, value }, how }, stream) = (*self, queue.raw());
+        // CUDA's "at least" takes the sign of a difference, and HIP's compares unsigned numbers.
+        if how == CU_STREAM_WAIT_VALUE_GEQ || queue.context.faults.is_guarded() {
+            return own_kernels::value(queue, address, size, value, how);
+        }
+        match (how, size) {
+            (WRITE, 4) => hip::call!(hipStreamWriteValue32(stream, address, value as u32, 0)),
+            (WRITE, _) => hip::call!(hipStreamWriteValue64(stream, address, value, 0)),
+            (_, 4) => hip::call!(hipStreamWaitValue32(stream, address, value as u32, how, !0)),
+            _ => hip::call!(hipStreamWaitValue64(stream, address, value, how, !0)),
         }
     }
 }

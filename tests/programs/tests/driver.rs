@@ -59,6 +59,11 @@ fn every_kind_of_memory_is_copied_and_filled() {
 }
 
 #[test]
+fn a_context_that_may_trap_copies_fills_and_waits_as_any_other() {
+    passes("guarded", &["gfx1100", "gfx942"]);
+}
+
+#[test]
 fn modules_load_link_and_say_what_they_refuse() {
     let said = passes("modules", &["gfx1100"]);
     assert!(said.contains("cannot compile bad:") && said.contains("wgmma"), "{said}");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Output;
 
 use programs::{nvidia, run, source};
-use test_support::{command, exit_with, fail, scratch, succeed, toolchain};
+use test_support::{EMULATED_TARGETS, command, exit_with, fail, scratch, succeed, toolchain};
 
 fn build(toolkit: &str, name: &str, options: &[&str], linkage: &str) -> PathBuf {
     let program = scratch(&format!("runtime-{toolkit}-{name}-{linkage}")).join(name);
@@ -17,6 +17,7 @@ fn build(toolkit: &str, name: &str, options: &[&str], linkage: &str) -> PathBuf 
     nvcc.arg("-L")
         .arg(&libraries)
         .arg(format!("-Xlinker=--disable-new-dtags,-rpath,{}", libraries.display()));
+    nvcc.arg("-L").arg(libraries.join("stubs"));
     if options.contains(&"-lcublas") {
         let package = toolkit.replace("cuda", "cublas");
         nvcc.arg("-I")
@@ -70,6 +71,16 @@ fn assertion() {
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         assert_eq!(said.matches("threadIdx.x < limit").count(), 1, "{said}");
         assert!(said.contains("assertion.cu:") && said.contains("[39,0,0]"), "{said}");
+    }
+}
+
+#[test]
+fn a_failed_kernel_ends_its_launch_and_the_work_behind_it() {
+    let program = build("cuda12", "faults", &["-lcuda"], "shared");
+    for target in EMULATED_TARGETS {
+        let said = fail(0, &mut run(target, &program));
+        // The two bad accesses. Anything more is a wave that waited in vain, or broke a rule.
+        assert_eq!(said.matches("carmine emulator: ").count(), 2, "{target}: {said}");
     }
 }
 

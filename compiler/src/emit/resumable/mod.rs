@@ -241,7 +241,7 @@ impl<'a, 'k> Scheduler<'a, 'k> {
                     .find(|(exit, _)| *exit == to)
                     .map_or_else(|| emitter.block(to), |(_, block)| *block)
             };
-            emitter.end(&block.end, target, || self.leave_sweep(ir, NO_STEP, NOTHING));
+            emitter.end(id, target, || self.leave_sweep(ir, NO_STEP, NOTHING));
             if matches!(block.end, End::Return | End::Exit) {
                 ir.jump(after);
             }
