@@ -5,8 +5,8 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::{Deserialize, Serialize};
 
-use crate::Span;
 use crate::tree::Problem;
+use crate::{SourceLine, Span};
 
 /// Why input was refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,16 @@ pub struct Location {
     pub column: u32,
     source_line: String,
     marked: Span,
+    #[serde(default)]
+    pub(crate) origin: Vec<SourceLine>,
+}
+
+impl Location {
+    /// The line that this PTX was compiled from, then those of the calls that it is inlined into.
+    /// Empty if the PTX has no `.loc` for it.
+    pub fn origin(&self) -> &[SourceLine] {
+        &self.origin
+    }
 }
 
 /// An error in PTX. `Display` shows the file, line, column and source line.
@@ -70,6 +80,7 @@ impl Diagnostic {
                 String::new()
             },
             marked: Span::new(start as u32, end as u32),
+            origin: Vec::new(),
         };
         Diagnostic {
             kind: problem.kind,
@@ -84,14 +95,19 @@ impl fmt::Display for Diagnostic {
         let Some(place) = &self.location else { return write!(out, "error: {}", self.message) };
         if place.source_line.is_empty() {
             let Location { file, line, column, .. } = place;
-            return write!(out, "error: {}\n --> {file}:{line}:{column}", self.message);
+            write!(out, "error: {}\n --> {file}:{line}:{column}", self.message)?;
+        } else {
+            let snippet = Snippet::source(&place.source_line)
+                .line_start(place.line as usize)
+                .path(&place.file)
+                .annotation(AnnotationKind::Primary.span(place.marked.range()));
+            let report = [Level::ERROR.primary_title(&self.message).element(snippet)];
+            out.write_str(&Renderer::plain().render(&report))?;
         }
-        let snippet = Snippet::source(&place.source_line)
-            .line_start(place.line as usize)
-            .path(&place.file)
-            .annotation(AnnotationKind::Primary.span(place.marked.range()));
-        let report = [Level::ERROR.primary_title(&self.message).element(snippet)];
-        out.write_str(&Renderer::plain().render(&report))
+        let mut lines = place.origin.iter().enumerate();
+        lines.try_for_each(|(depth, line)| {
+            write!(out, "\n  {} {line}", if depth == 0 { "compiled from" } else { "inlined at" })
+        })
     }
 }
 

@@ -16,7 +16,9 @@ pub mod tree;
 mod types;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Location};
-pub use program::{DataVariable, Parameter, Program, Relocation, SYSTEM_CALLS, Signature, Unit};
+pub use program::{
+    DataVariable, Parameter, Program, Relocation, SYSTEM_CALLS, Signature, SourceLine, Unit,
+};
 pub use source::{Source, Span};
 pub use types::{Space, Type};
 

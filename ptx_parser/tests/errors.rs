@@ -110,3 +110,26 @@ fn deep_nesting_is_refused_without_recursion() {
         error(&format!("{HEADER}.global .u8 x[1] = {open}1{close};")).message.contains("braces")
     );
 }
+
+#[test]
+fn a_refusal_names_the_source_line_and_its_inlined_callers() {
+    let text = r#".version 8.0
+        .target sm_80
+        .address_size 64
+        .entry k() {
+            .loc 1 30 5
+            .loc 1 20 9, function_name $outer, inlined_at 1 30 5
+            .loc 2 7 1, function_name $inner, inlined_at 1 20 9
+            .loc 2 0 1
+            wgmma.fence.sync.aligned;
+            .loc 1 31 5
+        }
+        .file 1 "app.cu"
+        .file 2 "include" "tile.cuh", 1700000000, 100"#;
+    let unit =
+        Program::new(vec![Source::new("app.ptx", text.into())]).unwrap().unit(&["k"]).unwrap();
+    let problem = unit.check().functions.remove(0).code.unwrap().unwrap_err();
+    let said = unit.diagnose(&problem).to_string();
+    let origin = "compiled from include/tile.cuh:7\n  inlined at app.cu:20\n  inlined at app.cu:30";
+    assert!(said.contains("app.ptx:9:13") && said.ends_with(origin), "{said}");
+}

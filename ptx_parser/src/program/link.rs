@@ -56,7 +56,12 @@ impl Program {
         for source in sources {
             let index = index::index(&source.text)
                 .map_err(|problem| Diagnostic::locate(&problem, &source.name, &source.text, 1))?;
-            program.files.push(File { source, index, names: FxHashMap::default() });
+            program.files.push(File {
+                source,
+                index,
+                names: FxHashMap::default(),
+                file_names: OnceLock::new(),
+            });
         }
         let best: Vec<_> = program.files.iter().map(File::best_items).collect::<Result<_, _>>()?;
         // Shared names go first, so that it is the private ones that are renamed.

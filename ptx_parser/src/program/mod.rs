@@ -2,6 +2,7 @@
 
 mod data;
 mod index;
+mod lines;
 mod link;
 mod preamble;
 mod reach;
@@ -17,6 +18,7 @@ use crate::tree::Problem;
 use crate::{Diagnostic, DiagnosticKind, Source, Span};
 pub use data::{DataVariable, Relocation};
 use index::{Index, Item, Kind};
+pub use lines::SourceLine;
 pub use unit::Unit;
 
 /// Functions that a module may declare `.extern` and leave to the driver.
@@ -58,6 +60,7 @@ struct File {
     index: Index,
     /// What each name means in this file.
     names: FxHashMap<String, SymbolId>,
+    file_names: OnceLock<lines::FileNames>,
 }
 
 type SymbolId = usize;
@@ -128,6 +131,11 @@ impl Program {
     /// The names of the kernels, in the order of the files.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         self.ids().filter(|id| self.is_kernel(*id)).map(|id| self.symbols[id].name.as_str())
+    }
+
+    /// The text of each file.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.source.text.as_str())
     }
 
     /// The highest `.version` of the files.

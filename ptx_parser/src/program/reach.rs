@@ -191,6 +191,8 @@ impl Program {
                     address: None,
                     is_indirect_target: false,
                     refusal: file.index.refusal.map(str::to_owned),
+                    file_names: unit
+                        .add_file_names(file.file_names.get_or_init(|| file.file_names())),
                 },
             ));
         }

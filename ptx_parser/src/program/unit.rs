@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::lines::{FileNames, source_lines};
 use crate::check::{self, Global, Mnemonics, Surroundings, header};
 use crate::tree::{Function, FunctionId, GlobalId, Module, Problem, Variable};
 use crate::{Diagnostic, Span, syntax};
@@ -16,6 +17,9 @@ pub struct Unit {
     pub(super) variables: Vec<Variable>,
     /// All besides `text` that decides what the kernels do.
     linkage: String,
+    /// What `.loc` refers to, for each PTX file that has `.file` directives.
+    #[serde(default)]
+    file_names: Vec<FileNames>,
 }
 
 /// One function's text, and what linking found out about it.
@@ -31,6 +35,9 @@ pub(super) struct Piece {
     pub address: Option<u64>,
     pub is_indirect_target: bool,
     pub refusal: Option<String>,
+    /// Its place in the unit's `file_names`.
+    #[serde(default)]
+    pub file_names: Option<usize>,
 }
 
 pub(super) fn parse_function(text: &str, span: Span) -> Result<Box<syntax::Function>, Problem> {
@@ -72,6 +79,15 @@ impl Unit {
                 None => self.functions.push(piece),
             }
         }
+    }
+
+    pub(super) fn add_file_names(&mut self, names: &FileNames) -> Option<usize> {
+        (!names.is_empty()).then(|| {
+            self.file_names.iter().position(|known| known == names).unwrap_or_else(|| {
+                self.file_names.push(names.clone());
+                self.file_names.len() - 1
+            })
+        })
     }
 
     pub(super) fn describe_linkage(&mut self) {
@@ -148,11 +164,17 @@ impl Unit {
         };
         let span =
             Span::new(problem.span.start - piece.span.start, problem.span.end - piece.span.start);
-        Diagnostic::locate(
+        let mut diagnostic = Diagnostic::locate(
             &Problem { span, ..problem.clone() },
             &piece.file,
             &self.text[piece.span.range()],
             piece.line,
-        )
+        );
+        let names = piece.file_names.and_then(|at| self.file_names.get(at));
+        if let (Some(place), Some(names)) = (&mut diagnostic.location, names) {
+            let end = self.text.floor_char_boundary(problem.span.start as usize) as u32;
+            place.origin = source_lines(&self.text, Span::new(piece.span.start, end), names);
+        }
+        diagnostic
     }
 }
