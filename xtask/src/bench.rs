@@ -28,6 +28,8 @@ enum Benchmark {
     Matrix,
     /// The emulator's speed on one core and on two.
     Emulator,
+    /// The PTX interpreter's speed, with the sanitizer and without.
+    Interpreter,
     /// Compile time and memory, beside ptxas.
     Compile,
     /// The time from loading a large module to its first launch, beside ptxas.
@@ -86,6 +88,15 @@ impl Bench {
             }
             Benchmark::Launch => self.compiling("launch", &[Source::Llama]),
             Benchmark::Scaling => self.compiling("scaling", &[]),
+            Benchmark::Interpreter => process::run(cargo().args([
+                "run",
+                "--quiet",
+                "--release",
+                "--package",
+                "interpreter",
+                "--example",
+                "speed",
+            ])),
             Benchmark::Parser => {
                 let mut command = cargo();
                 command.args(["run", "--quiet", "--release", "--package", "parser_speed", "--"]);

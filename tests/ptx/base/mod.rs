@@ -1,4 +1,5 @@
-//! The base cases: one thread each, across the scalar core.
+//! The base cases: one thread each, across the scalar core. Their names and values come from ZLUDA's
+//! list of tests (Apache-2.0 or MIT).
 
 use std::f32::consts::PI;
 
@@ -29,7 +30,7 @@ test_ptx!(vector4, [1u32, 2u32, 3u32, 4u32], [4u32]);
 test_ptx!(ld_st_offset, [1u32, 2u32], [2u32, 1u32]);
 test_ptx!(ntid, [3u32], [4u32]);
 test_ptx!(reg_local, [12u64], [13u64]);
-test_ptx!(mov_address, [0xdead_u64], [0u64]);
+test_ptx!(mov_address, [0xdead_u64], [0, 0xdead_u64]);
 test_ptx!(b64tof64, [111u64], [111u64]);
 test_ptx!(pred_not, [10u64, 11u64], [2u64, 0u64]);
 test_ptx!(mad_s32, [2i32, 3i32, 4i32], [10i32, 10i32, 10i32]);

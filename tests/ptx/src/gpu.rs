@@ -40,7 +40,8 @@ impl Gpu {
             let real = real.then(Gpu::real);
             let hardware = real.as_ref().map_or("none", |gpu| &gpu.target);
             announce(&format!("emulated GPUs: {targets}; real AMD GPU: {hardware}"));
-            targets.split(',').map(|target| Gpu::emulated(target, &[])).chain(real).collect()
+            let emulated = targets.split(',').filter(|&target| target != "none");
+            emulated.map(|target| Gpu::emulated(target, &[])).chain(real).collect()
         });
         &ALL
     }
@@ -102,7 +103,7 @@ pub fn nvidia() -> Option<&'static Child> {
         announce(match present {
             true => "the _cuda tests run on NVIDIA's driver",
             false => {
-                "no NVIDIA driver: the _cuda tests run on Carmine's libcuda, which shows nothing about CUDA"
+                "no NVIDIA driver: the _cuda tests run on Carmine's libcuda and compare with its PTX interpreter, which shows nothing about CUDA"
             }
         });
         present.then(|| Child::new(|| command(launcher("cuda-launcher"))))

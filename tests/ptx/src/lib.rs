@@ -1,16 +1,19 @@
 //! The harness of the conformance suite: runs a kernel through HIP and through the CUDA driver API.
 //!
-//! `CARMINE_TEST_TARGETS=gfx942,gfx1100` narrows the emulated GPUs that cases run on.
+//! `CARMINE_TEST_TARGETS=gfx942,gfx1100` narrows the emulated GPUs that cases run on, and `none`
+//! leaves only the interpreter.
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod case;
 mod child;
 mod gpu;
+mod interpreted;
 pub mod recorded;
 mod suite;
 
 pub use case::{Bound, Case, Scalar};
 pub use gpu::{Gpu, code_object};
+pub use interpreted::{interpret, sanitize};
 pub use launcher::{Launch, Reply, Request};
 #[doc(hidden)]
 pub use paste::paste;
@@ -19,7 +22,8 @@ pub use suite::{Conformance, assert_compiles, assert_valid};
 /// Declares the tests of the kernel `NAME(input, output)` in `NAME.ptx`, beside the calling file.
 ///
 /// `NAME_hip` runs our code object through HIP. `NAME_cuda` gives the PTX text to the CUDA driver,
-/// and compares the two outputs. Both check the expected values.
+/// and compares the two outputs; with no NVIDIA GPU it compares the interpreter's too.
+/// `NAME_interpreter` runs it there in several orders of threads. All check the expected values.
 ///
 /// | form | runs |
 /// |---|---|
@@ -58,6 +62,11 @@ macro_rules! test_ptx {
             #[test]
             fn [<$name _cuda>]() {
                 [<$name:upper _CASE>].through_cuda();
+            }
+
+            #[test]
+            fn [<$name _interpreter>]() {
+                [<$name:upper _CASE>].on_interpreter();
             }
         }
     };

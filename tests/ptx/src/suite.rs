@@ -6,7 +6,10 @@ use std::sync::OnceLock;
 use launcher::{Reply, Request};
 use test_support::{ptxas, succeed};
 
-use crate::{Case, Gpu, code_object, gpu, recorded};
+use crate::{Case, Gpu, code_object, gpu, interpret, recorded};
+
+/// The orders of threads in which the interpreter runs each case.
+const SEEDS: u64 = 4;
 
 type Outcome = Result<Reply, String>;
 
@@ -41,6 +44,20 @@ impl Conformance {
         }));
     }
 
+    fn interpreted(&self, seed: u64) -> Outcome {
+        interpret(self.name, self.ptx, &[self.case.launch(self.name)], seed)
+    }
+
+    /// The interpreter gives the expected output, whatever the order of threads.
+    pub fn on_interpreter(&self) {
+        report((0..SEEDS).map(|seed| {
+            (
+                format!("the interpreter, seed {seed}"),
+                self.judge(&self.interpreted(seed), self.case.error),
+            )
+        }));
+    }
+
     /// The PTX text gives the expected output through the driver API, and the same as through HIP.
     pub fn through_cuda(&self) {
         assert_valid(self.ptx);
@@ -50,14 +67,16 @@ impl Conformance {
             return;
         }
         let nvidia = gpu::nvidia().map(|driver| driver.run(&request));
-        let recordings = recorded::replies(self.name, &request);
+        let interpreted = nvidia.is_none().then(|| self.interpreted(0));
+        let mut references = recorded::replies(self.name, &request);
+        references.extend(interpreted.iter().map(|outcome| ("the interpreter".into(), outcome)));
         let mut verdicts = Vec::new();
         for (gpu, hip) in self.hip_outcomes() {
             let live = match &nvidia {
                 Some(outcome) => ("NVIDIA's driver".into(), outcome),
                 None => (format!("our libcuda on {}", gpu.target), &gpu.through_cuda(&request)),
             };
-            for (origin, outcome) in recordings.iter().cloned().chain([live]) {
+            for (origin, outcome) in references.iter().cloned().chain([live]) {
                 if let (Ok(cuda), Ok(hip)) = (outcome, hip) {
                     let label = format!("HIP on {} against {origin}", gpu.target);
                     verdicts.push((label, self.case.agree(hip, cuda)));
@@ -73,7 +92,7 @@ impl Conformance {
             (Ok(reply), None) => self.case.judge(reply),
             (Ok(_), Some(expected)) => Err(format!("the launch succeeded; expected {expected}")),
             (Err(error), Some(expected))
-                if error.starts_with("the launcher") && error.contains(expected) =>
+                if error.starts_with("the launch") && error.contains(expected) =>
             {
                 Ok(())
             }

@@ -103,12 +103,19 @@ impl Kernel {
         writeln!(out, "ret;\n}}")
     }
 
-    /// Notes the first wrong result of each form, with how many there are.
-    pub fn judge(&self, outputs: &[(&str, &[u8])], failures: &mut BTreeMap<String, String>) {
+    /// Notes the first wrong result of each form, with how many there are. Gives the number of results
+    /// that the manual leaves open.
+    pub fn judge(
+        &self,
+        outputs: &[(&str, &[u8])],
+        failures: &mut BTreeMap<String, String>,
+    ) -> usize {
+        let mut open = 0;
         for (place, form) in self.forms.iter().enumerate() {
             let (mut first, mut count) = (None, 0);
             for (index, &row) in self.rows.iter().enumerate() {
                 let (want, slot) = ((form.model)(row), index * self.slots() + place);
+                open += usize::from(want.is_open());
                 for (origin, output) in outputs {
                     let actual = u64::from_le_bytes(output.as_chunks().0[slot]);
                     if !want.accepts(actual, form.output.register_bits()) {
@@ -126,6 +133,7 @@ impl Kernel {
                     .or_insert(format!("{first} ({:?}; {count} wrong)", self.setting));
             }
         }
+        open
     }
 }
 

@@ -1,10 +1,10 @@
-//! Runs forms on emulated GPUs, many to a kernel, and compares each result with the model.
+//! Runs forms on emulated GPUs and the interpreter, many to a kernel, and compares each result with the model.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use conformance::{Gpu, Reply, Request, assert_valid, code_object, recorded};
+use conformance::{Gpu, Reply, Request, assert_valid, code_object, interpret, recorded};
 use fastrand::Rng;
 use test_support::{EMULATED_TARGETS, announce, scratch};
 
@@ -31,7 +31,8 @@ fn gpus() -> &'static [[Gpu; 2]] {
         let usual = if is_full() { EMULATED_TARGETS.join(",") } else { "gfx1100,gfx942".into() };
         let stress = &[("CARMINE_EMULATOR_STRESS", "1")];
         let both = |target| [Gpu::emulated(target, &[]), Gpu::emulated(target, stress)];
-        env::var("CARMINE_TEST_TARGETS").unwrap_or(usual).split(',').map(both).collect()
+        let targets = env::var("CARMINE_TEST_TARGETS").unwrap_or(usual);
+        targets.split(',').filter(|&target| target != "none").map(both).collect()
     });
     &GPUS
 }
@@ -54,7 +55,7 @@ fn sweep_some(family: &str, mut forms: Vec<Form>, count: usize) {
     forms.retain(|form| form.text.contains(&only));
     let mut rng = Rng::with_seed(1);
     let (folder, total) = (scratch(&format!("sweep-{family}")), forms.len());
-    let (mut failures, mut results) = (BTreeMap::new(), 0);
+    let (mut failures, mut results, mut open) = (BTreeMap::new(), 0, 0);
     for setting in [Setting::Mixed, Setting::Alike, Setting::Constant, Setting::Uniform] {
         rng.shuffle(&mut forms);
         let share = if setting == Setting::Mixed { count } else { count / 4 };
@@ -63,7 +64,7 @@ fn sweep_some(family: &str, mut forms: Vec<Form>, count: usize) {
             let name = format!("{family}-{setting:?}-{index}");
             let ptx = module_text(&kernels);
             fs::write(folder.join(format!("{name}.ptx")), &ptx).unwrap();
-            run_module(&name, &ptx, &kernels, &mut failures);
+            open += run_module(&name, &ptx, &kernels, &mut failures);
             results += kernels.iter().map(Kernel::results).sum::<usize>();
         }
     }
@@ -76,9 +77,10 @@ fn sweep_some(family: &str, mut forms: Vec<Form>, count: usize) {
         lines.len(),
         folder.display()
     );
-    if is_full() {
-        announce(&format!("{family}: {total} forms, {results} results on each GPU"));
-    }
+    let agreed = results - open;
+    announce(&format!(
+        "{family}: {agreed} results agree with the model, and it leaves {open} more open"
+    ));
 }
 
 /// Puts forms with the same operand types in kernels, and kernels for one architecture in modules.
@@ -137,17 +139,31 @@ fn constants(types: &[Type], rng: &mut Rng) -> Operands {
     rows[rng.usize(..rows.len())]
 }
 
-fn run_module(name: &str, ptx: &str, kernels: &[Kernel], failures: &mut BTreeMap<String, String>) {
-    assert_valid(ptx);
+/// Gives the number of results that could have been anything, and so show nothing.
+fn run_module(
+    name: &str,
+    ptx: &str,
+    kernels: &[Kernel],
+    failures: &mut BTreeMap<String, String>,
+) -> usize {
+    if !gpus().is_empty() {
+        assert_valid(ptx);
+    }
     let launches = kernels.iter().enumerate().map(|(index, kernel)| kernel.launch(index)).collect();
     let mut request = Request { image: ptx.as_bytes().to_vec().into(), launches };
     if recorded::export(name, &request) {
-        return;
+        return kernels.iter().map(Kernel::results).sum();
     }
     // A recorded GPU that is too old for the module has an error in place of a reply.
     let recordings = recorded::replies(name, &request).into_iter();
     let mut replies: Vec<(String, Reply)> =
         recordings.filter_map(|(origin, reply)| Some((origin, reply.clone().ok()?))).collect();
+    match interpret(name, ptx, &request.launches, 0) {
+        Ok(reply) => replies.push(("the interpreter".into(), reply)),
+        Err(error) => {
+            failures.entry(name.into()).or_insert(format!("on the interpreter: {error}"));
+        }
+    }
     for [plain, stressed] in gpus() {
         let target = &plain.target;
         let outcome = code_object(name, ptx, target).and_then(|code| {
@@ -164,9 +180,10 @@ fn run_module(name: &str, ptx: &str, kernels: &[Kernel], failures: &mut BTreeMap
             }
         }
     }
-    for (index, kernel) in kernels.iter().enumerate() {
+    let judge = |(index, kernel): (usize, &Kernel)| {
         let outputs: Vec<_> =
             replies.iter().map(|(origin, reply)| (&**origin, &reply.outputs[index][..])).collect();
-        kernel.judge(&outputs, failures);
-    }
+        kernel.judge(&outputs, failures)
+    };
+    kernels.iter().enumerate().map(judge).sum()
 }

@@ -6,13 +6,67 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use conformance::{Gpu, Launch, assert_valid};
+use conformance::{Gpu, Launch, Reply, assert_valid, sanitize};
 use fastrand::Rng;
 
 const THREADS: usize = 128;
 /// The most rounds of flags, each of which has a word for every thread.
 const ROUNDS: usize = 32;
 const KERNELS_PER_MODULE: usize = 8;
+/// Threads beyond [`THREADS`] exit at once.
+const BLOCKS: [[u32; 3]; 6] =
+    [[128, 1, 1], [32, 4, 1], [32, 2, 2], [135, 1, 1], [8, 4, 4], [45, 3, 1]];
+
+/// What the kernels may hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repertoire {
+    /// They run on the interpreter and on the test GPUs.
+    Compiled,
+    /// Also the waiting loops that the compiler does not recognise. They run on the interpreter alone.
+    Whole,
+}
+
+/// A loop that takes the lock at `[lock]`, and the statement that gives it back.
+#[derive(Clone, Copy)]
+struct Lock(&'static str, &'static str);
+
+const UNLOCK: &str = "st.release.cta.shared.u32 [lock], 0;";
+const LOCKS: [Lock; 6] = [
+    Lock("again: atom.acquire.cta.shared.cas.b32 a, [lock], 0, 1; setp.ne.u32 p, a, 0; @p bra again;", UNLOCK),
+    // Test, then test and set.
+    Lock(
+        "again: ld.relaxed.cta.shared.u32 a, [lock]; setp.ne.u32 p, a, 0; @p bra again;
+        atom.acquire.cta.shared.exch.b32 a, [lock], 1; setp.ne.u32 p, a, 0; @p bra again;",
+        UNLOCK,
+    ),
+    // Sleeps for longer each time.
+    Lock(
+        "mov.u32 c, 8; again: atom.acquire.cta.shared.exch.b32 a, [lock], 1; setp.eq.u32 p, a, 0; @p bra taken;
+        nanosleep.u32 c; shl.b32 c, c, 1; min.u32 c, c, 256; bra again; taken:",
+        UNLOCK,
+    ),
+    // Tickets: the next in the high half, and whose turn it is in the low.
+    Lock(
+        "atom.relaxed.cta.shared.add.u32 c, [lock], 0x10000; shr.u32 c, c, 16;
+        again: ld.acquire.cta.shared.u32 a, [lock]; and.b32 a, a, 0xffff; setp.ne.u32 p, a, c; @p bra again;",
+        "red.release.cta.shared.add.u32 [lock], 1;",
+    ),
+    // One bit of a word.
+    Lock(
+        "again: ld.volatile.shared.u32 b, [lock]; and.b32 b, b, -2; or.b32 c, b, 1;
+        atom.acquire.cta.shared.cas.b32 a, [lock], b, c; setp.ne.u32 p, a, b; @p bra again;",
+        "red.release.cta.shared.and.b32 [lock], -2;",
+    ),
+    // Counts the times that it has seen the lock free, and tries at every second.
+    Lock(
+        "mov.u32 c, 0; again: ld.volatile.shared.u32 a, [lock]; setp.eq.u32 p, a, 0; @p add.u32 c, c, 1;
+        setp.lt.u32 p, c, 2; @p bra again; mov.u32 c, 0;
+        atom.acquire.cta.shared.cas.b32 a, [lock], 0, 1; setp.ne.u32 p, a, 0; @p bra again;",
+        UNLOCK,
+    ),
+];
+/// How many of [`LOCKS`] the compiler takes for waiting loops.
+const COMPILED_LOCKS: usize = 4;
 
 /// What each thread does to its value. A number is the distance to a partner, by exclusive or.
 #[derive(Clone, Copy)]
@@ -25,12 +79,14 @@ enum Step {
     ThroughBarrier(usize),
     ThroughCountedBarrier(usize),
     CountAtBarrier,
-    AddUnderLock,
+    AddUnderLock(Lock),
     ThroughFlag(usize),
+    /// Takes the sum of the lanes below, each of which waits for those below it.
+    InLaneOrder,
 }
 
 impl Step {
-    fn random(rng: &mut Rng) -> Step {
+    fn random(rng: &mut Rng, lock: Lock, repertoire: Repertoire) -> Step {
         let steps = [
             Step::Alone,
             Step::Shuffle(rng.usize(1..32)),
@@ -40,15 +96,16 @@ impl Step {
             Step::ThroughBarrier(rng.usize(1..THREADS)),
             Step::ThroughCountedBarrier(rng.usize(1..64)),
             Step::CountAtBarrier,
-            Step::AddUnderLock,
+            Step::AddUnderLock(lock),
             Step::ThroughFlag(rng.usize(1..THREADS)),
+            Step::InLaneOrder,
         ];
-        steps[rng.usize(..steps.len())]
+        steps[rng.usize(..steps.len() - usize::from(repertoire == Repertoire::Compiled))]
     }
 
     fn apply(self, values: &[u32], total: &mut u32) -> Vec<u32> {
         let sum = |values: &[u32]| values.iter().fold(0u32, |sum, value| sum.wrapping_add(*value));
-        if let Step::AddUnderLock = self {
+        if let Step::AddUnderLock(_) = self {
             *total = total.wrapping_add(sum(values));
         }
         let taken = |t: usize| {
@@ -62,7 +119,10 @@ impl Step {
                 Step::Ballot => warp.iter().rev().fold(0, |mask, value| mask << 1 | value >> 31),
                 Step::WarpSum => sum(warp),
                 Step::CountAtBarrier => values.iter().map(|value| value >> 31).sum(),
-                Step::AddUnderLock => *total,
+                Step::AddUnderLock(_) => *total,
+                Step::InLaneOrder => {
+                    (0..t % 32).fold(0, |sum: u32, lane| sum.wrapping_add(warp[lane] | 1))
+                }
                 Step::ThroughFlag(apart) => values[t ^ apart] | 1,
             }
         };
@@ -88,10 +148,16 @@ impl Step {
             Step::ThroughBarrier(apart) => whole_block.clone() + &through(apart, &whole_block),
             Step::ThroughCountedBarrier(apart) => through(apart, &format!("shr.u32 c, t, 6; add.u32 c, c, 1; {barrier}.sync c, 64;")),
             Step::CountAtBarrier => format!("setp.lt.s32 p, x, 0; {barrier}.red.popc.u32 y, 0, p;"),
-            Step::AddUnderLock => format!(
-                "again: atom.acquire.cta.shared.cas.b32 a, [lock], 0, 1; setp.ne.u32 p, a, 0; @p bra again;
-                ld.shared.u32 a, [lock + 4]; add.u32 a, a, x; st.shared.u32 [lock + 4], a;
-                st.release.cta.shared.u32 [lock], 0; {whole_block} ld.shared.u32 y, [lock + 4]; {whole_block}"
+            Step::AddUnderLock(Lock(take, give_back)) => format!(
+                "{take} ld.shared.u32 a, [lock + 4]; add.u32 a, a, x; st.shared.u32 [lock + 4], a;
+                {give_back} {whole_block} ld.shared.u32 y, [lock + 4]; {whole_block}"
+            ),
+            Step::InLaneOrder => format!(
+                "and.b32 c, t, -32; mov.u32 y, 0; bra test;
+                again: mad.lo.u32 a, c, 4, round; ld.volatile.shared.u32 b, [a]; add.u32 y, y, b; setp.ne.u32 p, b, 0; @p add.u32 c, c, 1;
+                test: setp.lt.u32 p, c, t; @p bra again;
+                mad.lo.u32 a, t, 4, round; or.b32 b, x, 1; st.volatile.shared.u32 [a], b; add.u32 round, round, {};",
+                4 * THREADS
             ),
             Step::ThroughFlag(apart) => format!(
                 "mad.lo.u32 a, t, 4, round; or.b32 b, x, 1; st.relaxed.cta.shared.u32 [a], b;
@@ -141,11 +207,25 @@ fn lay_out(rng: &mut Rng, steps: &[Step], depth: u32, is_warp_whole: bool) -> St
     text
 }
 
-/// A kernel, and the value that each thread must end with.
-fn kernel(seed: u64) -> (String, Vec<u32>) {
+/// A kernel, and its launch with the value that each thread must end with.
+fn kernel(seed: u64, repertoire: Repertoire) -> (String, (Launch, Vec<u32>)) {
     let mut rng = Rng::with_seed(seed);
+    let lock = LOCKS
+        [rng.usize(..if repertoire == Repertoire::Whole { LOCKS.len() } else { COMPILED_LOCKS })];
+    let block = BLOCKS[rng.usize(..BLOCKS.len())];
+    let thread = match block {
+        [_, 1, 1] => "mov.u32 t, %tid.x;".into(),
+        [x, y, _] => format!(
+            "mov.u32 t, %tid.z; mov.u32 a, %tid.y; mad.lo.u32 t, t, {y}, a; mov.u32 a, %tid.x; mad.lo.u32 t, t, {x}, a;"
+        ),
+    };
+    let exit = match block.iter().product::<u32>() as usize {
+        THREADS => String::new(),
+        _ => format!("setp.ge.u32 p, t, {THREADS}; @p exit;"),
+    };
     // Few kinds of step in one kernel, or nearly every kernel would be resumable.
-    let kinds: Vec<_> = (0..rng.usize(1..=3)).map(|_| Step::random(&mut rng)).collect();
+    let kinds: Vec<_> =
+        (0..rng.usize(1..=3)).map(|_| Step::random(&mut rng, lock, repertoire)).collect();
     let steps: Vec<_> = (0..rng.usize(1..=6)).map(|_| kinds[rng.usize(..kinds.len())]).collect();
     let laps = rng.usize(1..=3);
 
@@ -158,7 +238,7 @@ fn kernel(seed: u64) -> (String, Vec<u32>) {
         ".visible .entry seed{seed}(.param .u64 input, .param .u64 output) {{
         .shared .u32 words[{THREADS}], lock[2], flags[{flags}];
         .reg .u32 t, x, y, a, b, c, round, laps; .reg .pred p; .reg .u64 place;
-        mov.u32 t, %tid.x; mul.lo.u32 x, t, 0x85ebca6b; mov.u32 round, flags; mov.u32 laps, {laps};
+        {thread} {exit} mul.lo.u32 x, t, 0x85ebca6b; mov.u32 round, flags; mov.u32 laps, {laps};
         st.shared.u32 [lock], 0; st.shared.u32 [lock + 4], 0; mov.u32 b, t;
         clear: mad.lo.u32 a, b, 4, round; st.shared.u32 [a], 0; add.u32 b, b, {THREADS}; setp.lt.u32 p, b, {flags}; @p bra clear;
         bar.sync 0;
@@ -168,31 +248,30 @@ fn kernel(seed: u64) -> (String, Vec<u32>) {
         flags = ROUNDS * THREADS,
         body = lay_out(&mut rng, &steps, 2, true),
     );
-    (text, values)
+    let (kernel, input) = (format!("seed{seed}"), vec![0; 4].into());
+    (text, (Launch { kernel, grid: [1; 3], block, input, output_size: 4 * THREADS }, values))
 }
 
-/// Runs the kernels of these seeds, each module on the next of the test GPUs in turn.
-pub fn check(seeds: Range<u64>) {
-    for (seeds, gpu) in
-        seeds.collect::<Vec<_>>().chunks(KERNELS_PER_MODULE).zip(Gpu::all().iter().cycle())
-    {
-        let (texts, expected): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| kernel(*seed)).unzip();
+/// Runs the kernels of these seeds on the interpreter, whose sanitizer must find nothing. If they are
+/// to be compiled, each module also runs on the next of the test GPUs in turn.
+pub fn check(seeds: Range<u64>, repertoire: Repertoire) {
+    let mut gpus = Gpu::all().iter().filter(|_| repertoire == Repertoire::Compiled).cycle();
+    for seeds in seeds.collect::<Vec<_>>().chunks(KERNELS_PER_MODULE) {
+        let (texts, (launches, expected)): (Vec<_>, (Vec<_>, Vec<_>)) =
+            seeds.iter().map(|&seed| kernel(seed, repertoire)).unzip();
         let ptx = crate::header(89) + &texts.concat();
-        assert_valid(&ptx);
-        let launch = |seed| Launch {
-            kernel: format!("seed{seed}"),
-            grid: [1; 3],
-            block: [THREADS as u32, 1, 1],
-            input: vec![0; 4].into(),
-            output_size: 4 * THREADS,
+        let judge = |place: &str, reply: Result<Reply, String>| {
+            let reply = reply.unwrap_or_else(|error| panic!("seeds {seeds:?} on {place}: {error}"));
+            for ((output, expected), text) in reply.outputs.iter().zip(&expected).zip(&texts) {
+                let actual: Vec<_> =
+                    output.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+                assert!(actual == *expected, "wrong values on {place} from\n{text}");
+            }
         };
-        let reply = gpu.through_hip("waiting", &ptx, &seeds.iter().map(launch).collect::<Vec<_>>());
-        let reply =
-            reply.unwrap_or_else(|error| panic!("seeds {seeds:?} on {}: {error}", gpu.target));
-        for ((output, expected), text) in reply.outputs.iter().zip(expected).zip(texts) {
-            let actual: Vec<_> =
-                output.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
-            assert!(actual == expected, "wrong values on {} from\n{text}", gpu.target);
+        judge("the interpreter", sanitize("waiting", &ptx, &launches, seeds[0]));
+        if let Some(gpu) = gpus.next() {
+            assert_valid(&ptx);
+            judge(&gpu.target, gpu.through_hip("waiting", &ptx, &launches));
         }
     }
 }

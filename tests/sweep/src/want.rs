@@ -42,6 +42,16 @@ impl Want {
         Want::Pair(width, Box::new([lane(0), lane(1)]))
     }
 
+    /// Whether any value would do, so that agreement shows nothing.
+    pub fn is_open(&self) -> bool {
+        match self {
+            Want::Any => true,
+            Want::Near(near) => near.error.is_infinite(),
+            Want::Pair(_, lanes) => lanes.iter().all(Want::is_open),
+            _ => false,
+        }
+    }
+
     /// Whether a register of `width` bits may hold `actual`.
     pub fn accepts(&self, actual: u64, width: u32) -> bool {
         match self {

@@ -1,5 +1,7 @@
 //! Random kernels against their direct evaluation.
 
+use sweep::random::check_regression;
+
 /// `CARMINE_RANDOM_SEEDS=FROM..TO` picks other seeds. `CARMINE_RANDOM_REDUCE=SEED` prints the
 /// smallest failing part of one kernel instead.
 #[test]
@@ -12,15 +14,15 @@ fn random_kernels_compute_what_they_say() {
 
 #[test]
 fn a_shuffle_stays_ahead_of_the_branch_that_uses_it() {
-    sweep::random::check_everywhere(&[1313, 2001, 2040]);
+    (1..=3).for_each(|nth| check_regression(&format!("shuffle_before_branch_{nth}")));
 }
 
 #[test]
 fn values_survive_a_jump_out_of_nested_loops() {
-    sweep::random::check_everywhere(&[774, 1193, 1778]);
+    (1..=3).for_each(|nth| check_regression(&format!("leaving_nested_loops_{nth}")));
 }
 
 #[test]
 fn a_wide_factor_is_not_taken_for_a_byte() {
-    sweep::random::check_everywhere(&[6498]);
+    check_regression("wide_factor");
 }

@@ -38,6 +38,7 @@ fn drop_open(block: &mut Vec<Statement>, open: &HashSet<usize>) {
 struct Thread {
     registers: Vec<u64>,
     memory: Vec<u8>,
+    has_exited: bool,
 }
 
 /// A jump on its way out: the label, and whether to that loop's next round.
@@ -47,18 +48,23 @@ fn run(program: &Program, open: &mut HashSet<usize>) -> Vec<u8> {
     let thread = |state: &[u8]| {
         let (registers, memory) = state.split_at(REGISTERS * WIDTHS.len() * 8);
         let registers = registers.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        Thread { registers, memory: memory.into() }
+        Thread { registers, memory: memory.into(), has_exited: false }
     };
     let mut threads: Vec<_> = program.input.chunks(STATE_BYTES).map(thread).collect();
     for statement in &program.body {
         if let &Statement::Exchange { register, distance, .. } = statement {
-            let values: Vec<_> =
-                threads.iter().map(|thread| thread.registers[register.0]).collect();
-            for (own, thread) in threads.iter_mut().enumerate() {
-                thread.registers[register.0] = values[own ^ distance];
+            let value =
+                |thread: &Thread| (!thread.has_exited).then(|| thread.registers[register.0]);
+            let values: Vec<_> = threads.iter().map(value).collect();
+            for (own, thread) in threads.iter_mut().enumerate().filter(|(_, it)| !it.has_exited) {
+                if let Some(&Some(value)) = values.get(own ^ distance) {
+                    thread.registers[register.0] = value;
+                }
             }
         } else {
-            threads.iter_mut().for_each(|thread| thread.execute(statement, open).unwrap());
+            for thread in threads.iter_mut().filter(|thread| !thread.has_exited) {
+                thread.has_exited = thread.execute(statement, open).is_err();
+            }
         }
     }
     let state = |thread: Thread| {

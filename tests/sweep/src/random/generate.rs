@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::{
-    Access, Condition, Program, REGISTERS, Register, SPACES, STATE_BYTES, Statement, Style,
-    THREADS, WIDTHS,
+    Access, BLOCKS, Condition, EXIT, Program, REGISTERS, Register, SPACES, STATE_BYTES, Statement,
+    Style, THREADS, WIDTHS,
 };
 use crate::form::{Form, Kind, PRED, Type};
 use crate::{inputs, model};
@@ -43,10 +43,16 @@ pub fn program(seed: u64, forms: &[Vec<Form>]) -> Program {
             });
         }
     }
-    let input = generator.input();
+    let mut input = generator.input();
     let styles = [Style::DeviceLibraries, Style::JumpTables, Style::Locks];
     let style = styles.get(generator.rng.usize(..10)).copied().unwrap_or(Style::Plain);
-    Program { input, body, style }
+    let block = BLOCKS[generator.rng.usize(..BLOCKS.len())];
+    input.truncate(block.iter().product::<u32>() as usize * STATE_BYTES);
+    let has_exits = generator.rng.u8(..3) == 0;
+    for _ in 0..if has_exits { generator.rng.u8(1..3) } else { 0 } {
+        generator.add_exit(&mut body);
+    }
+    Program { input, body, style, block, has_exits }
 }
 
 struct Generator<'a> {
@@ -75,6 +81,20 @@ impl Generator<'_> {
             }
         }
         state.iter().flat_map(|value| value.to_le_bytes()).collect()
+    }
+
+    /// At any depth.
+    fn add_exit(&mut self, block: &mut Vec<Statement>) {
+        let at = self.rng.usize(..block.len());
+        match &mut block[at] {
+            Statement::If { then: inner, .. } | Statement::Loop { body: inner, .. } => {
+                self.add_exit(inner)
+            }
+            _ => block.insert(
+                at,
+                Statement::Leave { condition: self.condition(), label: EXIT, next_round: false },
+            ),
+        }
     }
 
     fn id(&mut self) -> usize {

@@ -4,18 +4,25 @@ mod evaluate;
 mod generate;
 mod print;
 mod reduce;
+mod regression;
 
 use std::fs;
 use std::ops::Range;
 
-use conformance::{Gpu, Launch, assert_valid};
+use conformance::{Gpu, Launch, Reply, assert_valid, sanitize};
 use test_support::scratch;
 
 use crate::form::Form;
 pub use reduce::reduce;
+pub use regression::check_regression;
 
-/// One and a half waves of 64, so that a wave is partly empty on every target.
+/// The most threads: one and a half waves of 64, so that a wave is partly empty on every target.
 const THREADS: usize = 96;
+/// Blocks with rows of whole warps and of other lengths, and with warps that are partly empty.
+const BLOCKS: [[u32; 3]; 8] =
+    [[96, 1, 1], [32, 3, 1], [48, 2, 1], [8, 4, 3], [70, 1, 1], [7, 5, 2], [5, 3, 3], [17, 1, 1]];
+/// The label of a `Leave` by which a thread writes its state and exits.
+const EXIT: usize = 0;
 /// Registers of each width.
 const REGISTERS: usize = 4;
 const WIDTHS: [u32; 4] = [1, 16, 32, 64];
@@ -83,7 +90,7 @@ enum Statement {
         label: usize,
         next_round: bool,
     },
-    /// All threads meet, and each takes a 32-bit register from thread `own ^ distance`.
+    /// All threads meet, and each takes a 32-bit register from thread `own ^ distance`, if that is there.
     Exchange {
         register: Register,
         distance: usize,
@@ -95,6 +102,14 @@ struct Program {
     input: Vec<u8>,
     body: Vec<Statement>,
     style: Style,
+    block: [u32; 3],
+    has_exits: bool,
+}
+
+impl Program {
+    fn threads(&self) -> usize {
+        self.block.iter().product::<u32>() as usize
+    }
 }
 
 /// Ways to write one program, which take it down different paths of the compiler.
@@ -109,14 +124,14 @@ enum Style {
     Locks,
 }
 
-/// Runs the kernels of these seeds, each module on the next of the test GPUs in turn.
+/// Runs the kernels of these seeds, on the interpreter and on each of the test GPUs in turn.
 pub fn check(seeds: Range<u64>) {
     let forms = generate::usable_forms();
     let folder = scratch("random-kernels");
     let starts: Vec<_> = seeds.clone().step_by(KERNELS_PER_MODULE as usize).collect();
     let failures = jit::parallel_map(2, &starts, |&start| {
         let seeds = start..seeds.end.min(start + KERNELS_PER_MODULE);
-        let gpu = &Gpu::all()[(start / KERNELS_PER_MODULE) as usize % Gpu::all().len()];
+        let gpu = Gpu::all().iter().cycle().nth((start / KERNELS_PER_MODULE) as usize);
         let programs = seeds.map(|seed| (seed, generate::program(seed, &forms))).collect();
         let (ptx, failures) = check_module(programs, gpu);
         if !failures.is_empty() {
@@ -128,46 +143,59 @@ pub fn check(seeds: Range<u64>) {
     assert!(failures.is_empty(), "{}\nthe PTX is in {}", failures.join("\n"), folder.display());
 }
 
-/// Runs the kernels of these seeds on every test GPU, with the device libraries and without.
-pub fn check_everywhere(seeds: &[u64]) {
-    let forms = generate::usable_forms();
-    let styles = [Style::Plain, Style::DeviceLibraries];
-    for (gpu, style) in Gpu::all().iter().flat_map(|gpu| styles.map(|style| (gpu, style))) {
-        let program = |seed| Program { style, ..generate::program(seed, &forms) };
-        let programs = seeds.iter().map(|&seed| (seed, program(seed))).collect();
-        let (_, failures) = check_module(programs, gpu);
-        assert!(failures.is_empty(), "{}", failures.join("\n"));
-    }
-}
-
-fn check_module(programs: Vec<(u64, Program)>, gpu: &Gpu) -> (String, Vec<String>) {
-    let seeds: Vec<_> = programs.iter().map(|(seed, _)| *seed).collect();
+fn check_module(programs: Vec<(u64, Program)>, gpu: Option<&Gpu>) -> (String, Vec<String>) {
     let (mut ptx, mut launches, mut expected) = (crate::header(89), Vec::new(), Vec::new());
     for (seed, mut program) in programs {
         expected.push(evaluate::settle(&mut program));
         let kernel = format!("seed{seed}");
         ptx += &print::kernel(&kernel, &program);
-        let (input, block) = (program.input.into(), [THREADS as u32, 1, 1]);
+        let (output_size, block) = (program.input.len(), program.block);
         launches.push(Launch {
             kernel,
             grid: [1; 3],
             block,
-            input,
-            output_size: THREADS * STATE_BYTES,
+            input: program.input.into(),
+            output_size,
         });
     }
-    assert_valid(&ptx);
-    let failures = match gpu.through_hip("random", &ptx, &launches) {
-        Err(error) => vec![format!("seeds {seeds:?} on {}: {error}", gpu.target)],
-        Ok(reply) => (seeds.iter().zip(reply.outputs.iter().zip(&expected)))
-            .filter_map(|(seed, (actual, expected))| {
-                let (actual, expected) = (actual.as_chunks::<8>().0, expected.as_chunks().0);
-                let at = actual.iter().zip(expected).position(|(actual, expected)| actual != expected)?;
-                let (thread, slot) = (at / (STATE_BYTES / 8), at % (STATE_BYTES / 8));
-                let [actual, expected] = [actual[at], expected[at]].map(u64::from_le_bytes);
-                Some(format!("seed {seed} on {}: slot {slot} of thread {thread} is {actual:#x}, not {expected:#x}", gpu.target))
-            })
-            .collect(),
-    };
+    let mut failures = differences(
+        "the interpreter",
+        sanitize("random", &ptx, &launches, 1),
+        &launches,
+        &expected,
+    );
+    if let Some(gpu) = gpu {
+        assert_valid(&ptx);
+        failures.extend(differences(
+            &gpu.target,
+            gpu.through_hip("random", &ptx, &launches),
+            &launches,
+            &expected,
+        ));
+    }
     (ptx, failures)
+}
+
+/// The first wrong slot of each launch.
+fn differences(
+    place: &str,
+    reply: Result<Reply, String>,
+    launches: &[Launch],
+    expected: &[Vec<u8>],
+) -> Vec<String> {
+    let outputs = match reply {
+        Ok(reply) => reply.outputs,
+        Err(error) => {
+            return vec![format!("the module of {} on {place}: {error}", launches[0].kernel)];
+        }
+    };
+    (launches.iter().zip(outputs.iter().zip(expected)))
+        .filter_map(|(Launch { kernel, .. }, (actual, expected))| {
+            let (actual, expected) = (actual.as_chunks::<8>().0, expected.as_chunks().0);
+            let at = actual.iter().zip(expected).position(|(actual, expected)| actual != expected)?;
+            let (thread, slot) = (at / (STATE_BYTES / 8), at % (STATE_BYTES / 8));
+            let [actual, expected] = [actual[at], expected[at]].map(u64::from_le_bytes);
+            Some(format!("{kernel} on {place}: slot {slot} of thread {thread} is {actual:#x}, not {expected:#x}"))
+        })
+        .collect()
 }

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{
-    Access, Condition, MEMORY_BYTES, Program, REGISTERS, Register, SPACES, STATE_BYTES, Statement,
-    Style, THREADS, WIDTHS,
+    Access, Condition, EXIT, MEMORY_BYTES, Program, REGISTERS, Register, SPACES, STATE_BYTES,
+    Statement, Style, THREADS, WIDTHS,
 };
 use crate::form::register_type;
 
@@ -57,17 +57,29 @@ pub fn kernel(name: &str, program: &Program) -> String {
              tanh.approx.f32 x, x; @%test st.global.f32 [%out], x; }}\n"
         );
     }
+    let thread = match program.block {
+        [_, 1, 1] => "mov.u32 %thread, %tid.x;",
+        _ => "mov.u32 %thread, %tid.z; mov.u32 %word, %ntid.y; mov.u32 %other, %tid.y; mad.lo.u32 %thread, %thread, %word, %other;
+              mov.u32 %word, %ntid.x; mov.u32 %other, %tid.x; mad.lo.u32 %thread, %thread, %word, %other;",
+    };
+    let may_lack_partner = program.has_exits || !program.threads().is_multiple_of(32);
+    let body = program.body.iter().map(|one| match *one {
+        Statement::Exchange { register, distance, shuffle } => {
+            exchange(register, distance, shuffle, may_lack_partner)
+        }
+        _ => statement(one, None, program.style) + "\n",
+    });
     format!(
         "\n.visible .entry {name}(.param .u64 input, .param .u64 output)\n{{\n\
          .reg .b64 %in, %out, %global, %shared, %local, %long; .reg .b32 %thread, %word, %other; .reg .pred %test;\n\
          .shared .align 8 .b8 tile[{}]; .shared .u32 mail[{THREADS}]; .local .align 8 .b8 frame[{MEMORY_BYTES}];\n\
-         ld.param.u64 %in, [input]; ld.param.u64 %out, [output]; mov.u32 %thread, %tid.x;\n\
+         ld.param.u64 %in, [input]; ld.param.u64 %out, [output]; {thread}\n\
          mad.wide.u32 %in, %thread, {STATE_BYTES}, %in; mad.wide.u32 %out, %thread, {STATE_BYTES}, %out;\n\
          add.u64 %global, %out, {MEMORY_OFFSET}; mov.u64 %local, frame;\n\
          mov.u64 %shared, tile; mad.wide.u32 %shared, %thread, {MEMORY_BYTES}, %shared;\n\
-         {start}\n{}\n{end}ret;\n}}\n",
+         {start}\n{}\nend{EXIT}:\n{end}ret;\n}}\n",
         THREADS * MEMORY_BYTES,
-        block(&program.body, program.style),
+        body.collect::<String>(),
     )
 }
 
@@ -155,13 +167,31 @@ fn statement(statement: &Statement, condition: Option<Condition>, style: Style) 
         Statement::Leave { condition, label, next_round } => {
             format!("{condition} bra {}{label};", if *next_round { "next" } else { "end" })
         }
-        Statement::Exchange { register, distance, shuffle: true } => {
-            format!("shfl.sync.bfly.b32 {register}, {register}, {distance}, 31, -1;")
+        &Statement::Exchange { register, distance, shuffle } => {
+            exchange(register, distance, shuffle, false)
         }
-        Statement::Exchange { register, distance, shuffle: false } => format!(
-            "mov.u32 %word, mail; mad.lo.u32 %other, %thread, 4, %word; st.shared.u32 [%other], {register}; barrier.sync 0;\n\
+    }
+}
+
+fn exchange(register: Register, distance: usize, shuffle: bool, may_lack_partner: bool) -> String {
+    let (test, guard) = match may_lack_partner {
+        false => (String::new(), ""),
+        true => (
+            format!(
+                "vote.sync.ballot.b32 %word, 1, -1; and.b32 %other, %thread, 31; xor.b32 %other, %other, {distance}; \
+                 bfe.u32 %word, %word, %other, 1; setp.ne.u32 %test, %word, 0; "
+            ),
+            "@%test ",
+        ),
+    };
+    match shuffle {
+        true => format!(
+            "{test}shfl.sync.bfly.b32 %word, {register}, {distance}, 31, -1; {guard}mov.b32 {register}, %word;\n"
+        ),
+        false => format!(
+            "{test}mov.u32 %word, mail; mad.lo.u32 %other, %thread, 4, %word; st.shared.u32 [%other], {register}; barrier.sync 0;\n\
              xor.b32 %other, %thread, {distance}; mad.lo.u32 %other, %other, 4, %word; \
-             ld.shared.u32 {register}, [%other]; barrier.sync 0;"
+             {guard}ld.shared.u32 {register}, [%other]; barrier.sync 0;\n"
         ),
     }
 }

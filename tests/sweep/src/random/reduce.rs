@@ -33,7 +33,7 @@ pub fn reduce(seed: u64, gpu: &Gpu) -> String {
     let attempt = |dropped: &[usize]| {
         let mut program = generate::program(seed, &forms);
         let kept = prune(&mut program.body, &mut 0, dropped);
-        let (ptx, failures) = check_module(vec![(seed, program)], gpu);
+        let (ptx, failures) = check_module(vec![(seed, program)], Some(gpu));
         failures.first().map(|failure| (kept, format!("{ptx}// {failure}\n")))
     };
     let Some((mut kept, mut smallest)) = attempt(&[]) else {

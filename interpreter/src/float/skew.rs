@@ -1,0 +1,36 @@
+//! Other answers that the manual allows, for finding which results depend on such a choice.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+/// An error is exaggerated by this much, so that a result that stays put surely does not depend on it.
+const EXAGGERATION: f64 = 4.0;
+
+/// 0 leaves results as near as they can be. 1 pushes them all up, 2 down, and others at random.
+#[derive(Clone, Copy)]
+pub struct Skew(pub u64);
+
+impl Skew {
+    /// Moves `value`, which the manual lets be off by `error`.
+    #[inline]
+    pub fn apply(self, value: f64, error: f64) -> f64 {
+        let direction = match self.0 {
+            0 => return value,
+            _ if error == 0.0 || !error.is_finite() || !value.is_finite() => return value,
+            1 => 1.0,
+            2 => -1.0,
+            _ => f64::from(self.anything(value.to_bits()) as i16) / f64::from(i16::MAX),
+        };
+        value + direction * error * EXAGGERATION
+    }
+
+    /// A result that the manual leaves wholly open.
+    pub fn anything(self, usual: u64) -> u64 {
+        if self.0 == 0 {
+            usual
+        } else {
+            fastrand::Rng::with_seed(FxBuildHasher.hash_one((self.0, usual))).u64(..)
+        }
+    }
+}

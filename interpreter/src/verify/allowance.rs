@@ -1,0 +1,167 @@
+//! Which differences between two results the manual allows.
+//!
+//! Memory has no types, so a byte that differs is tried as a part of a number of each format.
+
+use super::Difference;
+use crate::float::Format;
+use crate::memory::{Reader, describe};
+use crate::word::from_bytes;
+use crate::{Allocation, Page};
+
+const FORMATS: [Format; 4] = [Format::F32, Format::F16, Format::BF16, Format::F64];
+/// A few runs do not find the whole spread of a result.
+const MARGIN: f64 = 4.0;
+/// The bytes that a report shows.
+const SHOWN: usize = 8;
+
+/// A page in which the two ways differ.
+struct Disputed {
+    address: u64,
+    before: Vec<u8>,
+    compiled: Vec<u8>,
+    /// The first is the plain run.
+    interpreted: Vec<Vec<u8>>,
+}
+
+pub struct Comparison<'m> {
+    allocations: &'m [Allocation],
+    before: Vec<Page>,
+    disputed: Vec<Disputed>,
+}
+
+fn after<'p>(changes: &'p [Page], address: u64, before: &'p [u8]) -> &'p [u8] {
+    changes
+        .binary_search_by_key(&address, |page| page.address)
+        .map_or(before, |at| &changes[at].bytes)
+}
+
+fn holder(allocations: &[Allocation], address: u64) -> Option<&Allocation> {
+    allocations.iter().find(|it| (it.base..it.base + it.size).contains(&address))
+}
+
+impl Disputed {
+    fn varies(&self, at: usize) -> bool {
+        self.interpreted.iter().any(|run| run[at] != self.interpreted[0][at])
+    }
+
+    fn is_allowed(&self, at: usize) -> bool {
+        let as_number = |format: &Format| {
+            let size = format.bits() as usize / 8;
+            let start = at.checked_sub((self.address as usize + at) % size)?;
+            let value =
+                |bytes: &[u8]| Some(format.value(from_bytes(bytes.get(start..start + size)?)));
+            let (compiled, plain) = (value(&self.compiled)?, value(&self.interpreted[0])?);
+            let others = || self.interpreted.iter().filter_map(|run| value(run));
+            let spread = others()
+                .map(|it| (it - plain).abs())
+                .filter(|it| it.is_finite())
+                .fold(0.0, f64::max);
+            // A NaN may have any payload. The interpreter's own are canonical.
+            let bits = from_bytes(&self.interpreted[0][start..][..size]);
+            let is_other_nan = compiled.is_nan() && bits == format.nan();
+            Some(is_other_nan || spread > 0.0 && (compiled - plain).abs() <= MARGIN * spread)
+        };
+        self.interpreted.iter().any(|run| run[at] == self.compiled[at])
+            || FORMATS.iter().any(|it| as_number(it) == Some(true))
+    }
+
+    fn unexplained(&self) -> impl Iterator<Item = usize> {
+        (0..self.compiled.len()).filter(|&at| !self.is_allowed(at))
+    }
+}
+
+impl<'m> Comparison<'m> {
+    /// Reads what the compiled launch has left, if it `has_finished`.
+    pub fn new(
+        allocations: &'m [Allocation],
+        read: &Reader,
+        before: Vec<Page>,
+        changes: &[Page],
+        has_finished: bool,
+    ) -> Result<Self, String> {
+        let mut disputed = Vec::new();
+        for &Page { address, bytes: ref old } in before.iter().filter(|_| has_finished) {
+            let (interpreted, mut compiled) = (after(changes, address, old), vec![0; old.len()]);
+            read(address, &mut compiled)?;
+            // The host may be writing the bytes that the kernel leaves alone.
+            if holder(allocations, address).is_some_and(|it| it.is_host_visible) {
+                (0..old.len())
+                    .filter(|&at| interpreted[at] == old[at])
+                    .for_each(|at| compiled[at] = old[at]);
+            }
+            if compiled != interpreted {
+                disputed.push(Disputed {
+                    address,
+                    before: old.clone(),
+                    compiled,
+                    interpreted: vec![interpreted.into()],
+                });
+            }
+        }
+        Ok(Comparison { allocations, before, disputed })
+    }
+
+    pub fn is_same(&self) -> bool {
+        self.disputed.is_empty()
+    }
+
+    pub fn add_variant(&mut self, changes: &[Page]) {
+        for page in &mut self.disputed {
+            page.interpreted.push(after(changes, page.address, &page.before).into());
+        }
+    }
+
+    /// The page, and the offset in it.
+    pub fn first_unexplained(&self) -> Option<(usize, usize)> {
+        self.disputed
+            .iter()
+            .enumerate()
+            .find_map(|(nth, page)| Some((nth, page.unexplained().next()?)))
+    }
+
+    /// Whether some allocation is wrong although no run moved any of its disputed pages.
+    pub fn is_wrong_in_any_order(&self) -> bool {
+        let base = |page: &Disputed| holder(self.allocations, page.address).map(|it| it.base);
+        let moving: Vec<_> = self
+            .disputed
+            .iter()
+            .filter(|page| (0..page.before.len()).any(|at| page.varies(at)))
+            .map(base)
+            .collect();
+        self.disputed
+            .iter()
+            .any(|page| !moving.contains(&base(page)) && page.unexplained().next().is_some())
+    }
+
+    /// `failure` says so if only one way finished.
+    pub fn into_difference(self, failure: Option<String>) -> Difference {
+        let Some((page, at)) = self.first_unexplained().map(|(nth, at)| (&self.disputed[nth], at))
+        else {
+            return Difference {
+                message: failure.unwrap_or_default(),
+                memory: None,
+                expected: None,
+                before: self.before,
+            };
+        };
+        let count: usize = self.disputed.iter().map(|page| page.unexplained().count()).sum();
+        let start = at.saturating_sub((page.address as usize + at) % 4);
+        let shown = |bytes: &[u8]| bytes[start..bytes.len().min(start + SHOWN)].to_vec();
+        let hex = |bytes: &[u8]| {
+            shown(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
+        };
+        let (address, [compiled, interpreted]) =
+            (page.address + start as u64, [&page.compiled, &page.interpreted[0]].map(|it| hex(it)));
+        let name = |it: &Allocation| {
+            describe(address, it.base, it.size, &format!("{} at {:#x}", it.name, it.base))
+        };
+        Difference {
+            message: format!(
+                "{count} bytes differ; the first are {compiled} compiled, and {interpreted} interpreted"
+            ),
+            memory: holder(self.allocations, address).map(name),
+            expected: Some(Page { address, bytes: shown(&page.interpreted[0]) }),
+            before: self.before,
+        }
+    }
+}
