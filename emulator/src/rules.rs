@@ -31,9 +31,6 @@ const NAMES: [&str; 9] = [
     "forwarding-hazard",
 ];
 
-/// Rules that Carmine's own code does not keep yet: the default of `CARMINE_EMULATOR_ALLOW`.
-pub const NOT_ENFORCED: &str = "sgpr-hazard,write-back-wait,barrier-wait";
-
 /// What clang's own code breaks, and the first version that is not known to.
 const FAULTS_OF_CLANG: [(Rule, u32); 2] = [(Rule::SgprHazard, 20), (Rule::WriteBackWait, 23)];
 

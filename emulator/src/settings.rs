@@ -50,7 +50,7 @@ fn read() -> Result<Settings, String> {
     let threads = parse("CARMINE_EMULATOR_THREADS", "a number above 0")?;
     let patience = parse("CARMINE_EMULATOR_PATIENCE", "a whole number of seconds")?;
     let allowed = parse::<String>("CARMINE_EMULATOR_ALLOW", "a list of rules")?;
-    let allowed = allowed.as_deref().unwrap_or(crate::rules::NOT_ENFORCED).parse();
+    let allowed = allowed.as_deref().unwrap_or("none").parse();
     Ok(Settings {
         devices: devices.map_err(|error| format!("CARMINE_EMULATE: {error}"))?,
         stats: stats.transpose()?,

@@ -35,7 +35,7 @@ pub enum ParseError {
     },
     /// It is a target, but was asked of the emulator, which does not model it.
     #[error(
-        "{0} is not emulated; name a GPU of RDNA 2 to 4 or CDNA 2 or 3, \
+        "{0} is not emulated; name a GPU of RDNA 2 to 4 or CDNA 2 to 4, \
          such as gfx1030, gfx1100, gfx1201, gfx90a or gfx942"
     )]
     NotEmulated(TargetId),

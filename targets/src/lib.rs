@@ -71,10 +71,9 @@ impl Processor {
 
     /// Whether the emulator can be this GPU.
     pub fn is_emulated(&self) -> bool {
-        use Family::{Cdna2, Cdna3, Rdna2, Rdna3, Rdna4, Rdna35};
-        matches!(self.family, Cdna2 | Cdna3 | Rdna2 | Rdna3 | Rdna35 | Rdna4)
+        use Family::{Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4, Rdna35};
+        matches!(self.family, Cdna2 | Cdna3 | Cdna4 | Rdna2 | Rdna3 | Rdna35 | Rdna4)
             && !self.is_generic()
-            && self.min_llvm <= 19
     }
 
     /// The major version of the instruction set: 9, 10, 11 or 12.

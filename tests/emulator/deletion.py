@@ -3,7 +3,8 @@
 The listings are LLVM 22's of the test kernels. The emulator's rules have no say in what is needed:
 an instruction is needed if LLVM's own passes put one back when they are run over the listing
 without it, and if a wave executes it. Left out are the no-ops that LLVM inserts though the CDNA 3
-manual asks for none: before a carry-in, after a packed instruction, and after any inline assembly.
+manual asks for none: before a carry-in or mask, after a packed instruction, and after any inline
+assembly.
 
 Prints how many were caught, and lists the others.
 """
@@ -21,7 +22,7 @@ TARGET = os.environ["CARMINE_EMULATE"]
 PASSES = ["si-insert-waitcnts", "post-RA-hazard-rec", "amdgpu-wait-sgpr-hazards"]
 CANDIDATE = re.compile(rb" +(S_WAIT|S_NOP|V_NOP)")
 INPUTS = native.inputs()
-OVER_CAUTIOUS = re.compile(rb"(V_PK_|INLINEASM).*\n +S_NOP 0\n|S_NOP [01]\n.*V_(ADDC|SUBB)")
+OVER_CAUTIOUS = re.compile(rb"(V_PK_|INLINEASM).*\n +S_NOP 0\n|S_NOP [01]\n.*V_(ADDC|SUBB|CNDMASK)")
 
 
 def runs_to_fault(name, lines):

@@ -10,17 +10,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use test_support::{
-    announce, emulated_python, exit_with, fail, has_hip_for, on_targets, scratch, succeed,
+    can_run, emulated_python, exit_with, fail, on_targets, output_dir, scratch, succeed,
 };
-
-/// Says that the test is skipped, if this checkout lacks a HIP that knows the target.
-fn can_run(target: &str) -> bool {
-    let has_hip = has_hip_for(target);
-    if !has_hip {
-        announce(&format!("skipped: {target} needs `cargo xtask rocm --unpack`"));
-    }
-    has_hip
-}
 
 fn native(target: &str) -> Command {
     emulated_python("tests/emulator/native.py", target)
@@ -61,9 +52,18 @@ fn through_llvm_22(target: &str) {
     }
 }
 
-on_targets!(through_llvm_22: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
+on_targets!(through_llvm_22: gfx1030 gfx1100 gfx1153 gfx1201 gfx90a gfx942 gfx950);
 on_targets!(unoptimised: gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
 on_targets!(optimised: gfx1030 gfx1100 gfx1151 gfx1200 gfx1201 gfx90a gfx942);
+
+#[test]
+fn the_new_instructions_of_gfx950_match_their_models() {
+    if can_run("gfx950") {
+        let mut command = emulated_python("tests/emulator/cdna4.py", "gfx950");
+        let count = succeed(command.env("TRITON_CACHE_DIR", output_dir().join("triton-cache")));
+        assert!(count.trim().parse::<u32>().unwrap() >= 40);
+    }
+}
 
 /// Poison, waiting blocks, grid sync, malloc and printf.
 fn serves_kernels(target: &str) {

@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
-use test_support::{announce, emulated_python, fail, on_targets, succeed};
+use test_support::{announce, can_run, emulated_python, fail, on_targets, succeed};
 
 use crate::scenario;
 
 fn script(file: &str, function: &str, target: &str) -> Command {
     let mut command = emulated_python(&format!("tests/emulator/{file}.py"), target);
-    command.arg(function).env("CARMINE_EMULATOR_ALLOW", "none");
+    command.arg(function);
     command
 }
 
@@ -20,11 +20,13 @@ on_targets!(atomics_that_pcie_lacks_are_reported: gfx1030 gfx1100 gfx1201 gfx90a
 
 /// Each sequence of `sequences.py` passes as it is, and is reported with one wait state less.
 fn each_wait_and_hazard_is_enforced(target: &str) {
-    let count = succeed(&mut script("hazards", "check", target));
-    assert!(count.trim().parse::<u32>().unwrap() >= 10);
+    if can_run(target) {
+        let count = succeed(&mut script("hazards", "check", target));
+        assert!(count.trim().parse::<u32>().unwrap() >= 10);
+    }
 }
 
-on_targets!(each_wait_and_hazard_is_enforced: gfx1030 gfx1100 gfx1151 gfx1201 gfx90a gfx942);
+on_targets!(each_wait_and_hazard_is_enforced: gfx1030 gfx1100 gfx1151 gfx1201 gfx90a gfx942 gfx950);
 
 #[test]
 fn a_report_gives_the_instruction_and_the_rule() {

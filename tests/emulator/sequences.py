@@ -91,6 +91,7 @@ def cdna(target):
         "v_mov_b32 v6, 0",
     )
     yield None, "v_add_co_u32 v3, vcc, v10, v10", "", "v_addc_co_u32 v4, vcc, v10, v10, vcc"
+    yield None, "v_cmp_eq_u32 vcc, v10, v10", "", "v_cndmask_b32 v4, v10, v10, vcc"
     half = "v_mov_b32_sdwa v1, v10 dst_sel:WORD_1 dst_unused:UNUSED_PAD"
     for rule, first, states, second in [
         ("forwarding-hazard", lane, 2, "v_mov_b32 v3, s20"),
@@ -101,6 +102,11 @@ def cdna(target):
     ]:
         yield rule if newer else None, first, states, second
     if target == "gfx950":
+        into_lds = (
+            "v_lshlrev_b32 v4, 2, v0; s_nop 0; v_readfirstlane_b32 s20, v4; s_mov_b32 m0, s20"
+        )
+        into_lds += "; v_xor_b32 v5, 256, v4; global_load_lds_dword v10, s[8:9]"
+        yield "barrier-wait", into_lds, "s_waitcnt vmcnt(0)", "s_barrier; ds_read_b32 v1, v5"
         yield "lane-hazard", write, 2, "v_permlane32_swap_b32 v1, v2"
         yield "lane-hazard", cmpx, 4, "v_permlane16_swap_b32 v1, v2"
 

@@ -6,8 +6,8 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use test_support::{
-    carmine, emulated_python, nvcc, on_targets, output_dir, product, ptxas, scratch, succeed,
-    toolchain,
+    can_run, carmine, emulated_python, nvcc, on_targets, output_dir, product, ptxas, scratch,
+    succeed, toolchain,
 };
 
 /// A kernel for every form, accepted by NVIDIA's assembler.
@@ -41,6 +41,9 @@ fn triton(command: &mut Command) {
 }
 
 fn every_form_matches_its_model(target: &str) {
+    if !can_run(target) {
+        return;
+    }
     let object = FORMS.with_extension(target);
     succeed(carmine().arg("compile").arg(&*FORMS).args(["--arch", target, "-o"]).arg(&object));
     succeed(emulated_python("tests/matrix/forms.py", target).arg("check").arg(object));
@@ -48,6 +51,9 @@ fn every_form_matches_its_model(target: &str) {
 
 /// Checks the emulator's matrix units with kernels that our compiler has no part in.
 fn tritons_amd_builds_match_numpy(target: &str) {
+    if !can_run(target) {
+        return;
+    }
     let mut command = emulated_python("tests/matrix/triton_clients.py", target);
     if target == "gfx1100" {
         // In the i8 kernel, LLVM drops the wait of a release fence at the head of the loop.
@@ -66,7 +72,7 @@ fn a_wmma_gemm_matches_the_cpu(target: &str) {
     assert_eq!(succeed(run_on(target).arg(&*GEMM)), "3072 of 3072 right\n");
 }
 
-on_targets!(every_form_matches_its_model: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
-on_targets!(tritons_amd_builds_match_numpy: gfx1100 gfx1201 gfx90a gfx942);
+on_targets!(every_form_matches_its_model: gfx1030 gfx1100 gfx1201 gfx90a gfx942 gfx950);
+on_targets!(tritons_amd_builds_match_numpy: gfx1100 gfx1201 gfx90a gfx942 gfx950);
 on_targets!(tritons_ptx_matches_numpy: gfx1030 gfx1100 gfx1201 gfx90a gfx942);
 on_targets!(a_wmma_gemm_matches_the_cpu: gfx1030 gfx1100 gfx1201 gfx90a gfx942);

@@ -9,18 +9,39 @@ use std::collections::btree_map::Entry;
 use std::sync::{LazyLock, Mutex};
 
 use comgr::{Comgr, Disassembler, Instruction};
-use targets::TargetId;
+use targets::{Family, TargetId};
 
 use crate::lock;
 
 const VOP3: u64 = 0b11_0101;
 const VOP3_PACKED: u64 = 0b11_0011;
 
+/// An instruction that comgr does not know at all, and one that is laid out the same.
+struct StandIn {
+    mask: u32,
+    opcodes: [u32; 2],
+    names: [&'static str; 2],
+}
+
+const UNKNOWN: [StandIn; 2] = [
+    StandIn { mask: 0xffff_0000, opcodes: [0xd59c_0000, 0xd581_0000], names: ["b16", "b32"] },
+    StandIn {
+        mask: 0xfe01_fe00,
+        opcodes: [0x7e00_cc00, 0x7e00_3800],
+        names: ["v_swap_b16", "v_mov_b16"],
+    },
+];
+
 /// The instruction at the start of `code`.
 pub fn disassemble(target: TargetId, code: &[u8]) -> Result<Instruction, String> {
     static COMGR: LazyLock<Result<Comgr, String>> =
         LazyLock::new(|| Comgr::open().map_err(|error| error.to_string()));
     static DISASSEMBLERS: Mutex<BTreeMap<&str, Disassembler>> = Mutex::new(BTreeMap::new());
+    // RDNA 3.5 is one instruction set, so all its members get what is mended here.
+    let target = match target.family {
+        Family::Rdna35 => target.ancestor().parse().unwrap_or(target),
+        _ => target,
+    };
     let word = code.first_chunk().ok_or("the wave ran past the end of the code")?;
     let mut disassemblers = lock(&DISASSEMBLERS);
     let disassembler = match disassemblers.entry(target.name) {
@@ -33,16 +54,16 @@ pub fn disassemble(target: TargetId, code: &[u8]) -> Result<Instruction, String>
     let length = code.len().min(bytes.len());
     bytes[..length].copy_from_slice(&code[..length]);
     let mut bits = u128::from_le_bytes(bytes);
-    // The long form of the 16-bit move is unknown to it altogether, but is laid out as the 32-bit one.
-    let is_short_move = target.generation() >= 11 && bits >> 16 & 0xffff == 0xd59c;
-    if is_short_move {
-        bits ^= (0xd59c ^ 0xd581) << 16;
+    let mut unknown = UNKNOWN.iter().filter(|_| target.generation() >= 11);
+    let stand_in = unknown.find(|it| bits as u32 & it.mask == it.opcodes[0]);
+    if let Some(StandIn { opcodes: [own, known], .. }) = stand_in {
+        bits ^= u128::from(own ^ known);
     }
     let without = |cleared: u64| {
         let mut decoded =
             disassembler.decode(&(bits & !u128::from(cleared)).to_le_bytes()[..length])?;
-        if is_short_move {
-            decoded.text = decoded.text.replace("b32", "b16");
+        if let Some(StandIn { names: [own, known], .. }) = stand_in {
+            decoded.text = decoded.text.replace(known, own);
         }
         (!decoded.text.contains("/*")).then_some(decoded)
     };

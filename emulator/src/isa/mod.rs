@@ -1,4 +1,4 @@
-//! The instruction sets of RDNA 2 to 4 and CDNA 2 and 3, as AMD's manuals define them.
+//! The instruction sets of RDNA 2 to 4 and CDNA 2 to 4, as AMD's manuals define them.
 //!
 //! comgr disassembles an instruction the first time it is reached. The text is parsed (`syntax`)
 //! and looked up by mnemonic in one set of tables for all generations, which gives an [`Op`]: a

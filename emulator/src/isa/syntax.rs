@@ -25,6 +25,11 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// Whether its 8-bit floats are CDNA 3's own.
+    pub fn has_own_minifloats(self) -> bool {
+        self.cdna3 && !self.cdna4
+    }
+
     pub fn of(target: &Processor) -> Machine {
         Machine {
             generation: target.generation(),
@@ -128,6 +133,10 @@ impl Value {
             // LLVM prints this one a little short of the hardware's value.
             _ if text.starts_with("0.159154") => {
                 Value::Float(f64::from_bits(0x3fc4_5f30_6dc9_c882))
+            }
+            // A literal that could have been an inline constant.
+            _ if text.starts_with("lit(") => {
+                Value::Literal(integer(arguments(text, "lit")?[0])? as u32)
             }
             _ if text.starts_with("0x") => Value::Literal(integer(text)? as u32),
             _ if text.starts_with(char::is_alphabetic) => return Value::register(text),

@@ -95,3 +95,14 @@ KERNEL(swizzles) {
   SWIZZLE(0xc060, LANE + 3);
   t.put((u32)ON_GPU(__builtin_amdgcn_ds_permute((__lane_id() ^ 6) * 4, word), __shfl_xor(word, 6, 32)));
 }
+
+KERNEL(swapped_halves) {
+  u32 a = t.get<u32>(0), b = t.get<u32>(1);
+#ifdef __GFX11__
+  // v_swap_b16 v1.h, v2.l, which hiprtc cannot assemble.
+  asm(".long 0x7f02cd02" : "+{v1}"(a), "+{v2}"(b));
+  t.put(a, b);
+#else
+  t.put(a & 0xffff | b << 16, b & 0xffff0000 | a >> 16);
+#endif
+}

@@ -8,11 +8,18 @@ use std::process::Output;
 use programs::{nvidia, run, source};
 use test_support::{EMULATED_TARGETS, command, exit_with, fail, scratch, succeed, toolchain};
 
+/// Has nvcc build for its own default, sm_52, where CUB's blocks talk through `ld.cg` and `st.cg`.
+const DEFAULT_TARGET: &str = "-Wno-deprecated-gpu-targets";
+
 fn build(toolkit: &str, name: &str, options: &[&str], linkage: &str) -> PathBuf {
-    let program = scratch(&format!("runtime-{toolkit}-{name}-{linkage}")).join(name);
+    let is_default = options.contains(&DEFAULT_TARGET);
+    let program = scratch(&format!("runtime-{toolkit}-{name}-{linkage}-{is_default}")).join(name);
     let mut nvcc = command(toolchain(&format!("{toolkit}/bin/nvcc")));
     nvcc.current_dir(source("runtime")).arg(format!("{name}.cu")).args(options);
-    nvcc.args(["-arch=compute_86", "-cudart", linkage, "-o"]).arg(&program);
+    if !is_default {
+        nvcc.arg("-arch=compute_86");
+    }
+    nvcc.args(["-cudart", linkage, "-o"]).arg(&program);
     let libraries = nvidia(toolkit, "lib");
     nvcc.arg("-L")
         .arg(&libraries)
@@ -55,6 +62,13 @@ programs! {
 
 programs! {
     cuda13: blas "-lcublas", graph_nodes, managed, properties, vector_add,
+}
+
+#[test]
+fn cub_and_thrust_for_nvccs_default_target() {
+    for name in ["cub_scan", "cub_sort", "thrust"] {
+        passes("cuda12", name, &[DEFAULT_TARGET]);
+    }
 }
 
 #[test]

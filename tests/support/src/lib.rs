@@ -15,7 +15,7 @@ use std::{env, fs};
 pub use cargo::{Part, cargo};
 pub use example::example_build;
 use install::Install;
-pub use rocm::{NEWEST_ROCM, Rocm, has_hip_for};
+pub use rocm::{NEWEST_ROCM, Rocm, can_run, has_hip_for};
 
 /// One target of each emulated family.
 pub const EMULATED_TARGETS: [&str; 4] = ["gfx1030", "gfx1100", "gfx1201", "gfx942"];

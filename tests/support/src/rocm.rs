@@ -25,6 +25,15 @@ pub fn has_hip_for(targets: &str) -> bool {
     !is_beyond_the_pinned_hip(targets) || fs::exists(unpacked).unwrap()
 }
 
+/// The same, and if not, says that the calling test is skipped.
+pub fn can_run(targets: &str) -> bool {
+    let has_hip = has_hip_for(targets);
+    if !has_hip {
+        crate::announce(&format!("skipped: {targets} needs `cargo xtask rocm --unpack`"));
+    }
+    has_hip
+}
+
 impl Rocm {
     /// The ROCm of a version such as `7.2`.
     pub fn version(version: &str) -> Rocm {

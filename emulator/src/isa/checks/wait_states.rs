@@ -148,7 +148,8 @@ fn vector(machine: Machine, next: &Effects, window: &mut Window) {
 
 /// What CDNA 3 no longer forwards from one vector instruction to the next.
 fn forwarding(next: &Effects, window: &mut Window) {
-    let carries = next.starts_with(&["v_addc", "v_subb"]);
+    // A carry-in is forwarded. AMD's own assembly in rocBLAS takes a selection's mask for one.
+    let carries = next.starts_with(&["v_addc", "v_subb", "v_cndmask"]);
     for (index, &read) in next.reads.iter().enumerate() {
         if !(read.is_vector() || carries && index == 2) {
             window.after_alu(ForwardingHazard, "it reads an SGPR from the vector ALU", read, 2);

@@ -7,7 +7,7 @@ mod narrow;
 
 use exact::Format;
 pub use exact::{Exact, HALF, Rounding, power_of_two};
-pub use narrow::{Half, Minifloat, brain_code, brain_value};
+pub use narrow::{Half, Minifloat, brain_code, brain_value, scale_value};
 
 use super::Mode;
 

@@ -1,6 +1,6 @@
-//! The formats that the host lacks: f16, bf16, and those of 8 bits.
+//! The formats that the host lacks: f16, bf16, and those of 8 bits and fewer.
 
-use super::{Format, HALF, Real, Rounding};
+use super::{Format, HALF, Real, Rounding, power_of_two};
 
 const BRAIN: Format = Format::ieee(8, 7);
 
@@ -94,7 +94,12 @@ pub fn brain_code(value: f64) -> u16 {
     ((value as f32).to_bits() >> 16) as u16
 }
 
-/// An 8-bit format. RDNA 4 has the OCP formats. CDNA 3's have a bias one higher, and one NaN in
+/// An E8M0 scale: a power of two, or NaN.
+pub fn scale_value(code: u8) -> f64 {
+    if code == u8::MAX { f64::NAN } else { power_of_two(i32::from(code) - 127) }
+}
+
+/// A format of 8 bits or fewer. RDNA 4 and CDNA 4 have the OCP formats. CDNA 3's have a bias one higher, and one NaN in
 /// place of the negative zero.
 #[derive(Clone, Copy)]
 pub struct Minifloat {
@@ -103,21 +108,29 @@ pub struct Minifloat {
 }
 
 impl Minifloat {
-    /// `name` is `fp8` (E4M3) or `bf8` (E5M2).
+    /// `name` is `fp8` (E4M3), `bf8` (E5M2), `fp6` (E2M3), `bf6` (E3M2) or `fp4` (E2M1).
     pub fn named(name: &str, cdna3: bool) -> Option<Minifloat> {
         let (fraction_bits, bias, largest) = match (name, cdna3) {
             ("fp8", false) => (3, 7, 0x7e),
             ("bf8", false) => (2, 15, 0x7b),
             ("fp8", true) => (3, 8, 0x7f),
             ("bf8", true) => (2, 16, 0x7f),
+            ("fp6", false) => (3, 1, 0x1f),
+            ("bf6", false) => (2, 3, 0x1f),
+            ("fp4", false) => (1, 1, 0x7),
             _ => return None,
         };
-        let format = Format { fraction_bits, bias, sign: 0x80, largest };
+        let format = Format { fraction_bits, bias, sign: u64::next_power_of_two(largest), largest };
         Some(Minifloat { format, unsigned_zero: cdna3 })
     }
 
+    pub fn bits(self) -> usize {
+        self.format.sign.ilog2() as usize + 1
+    }
+
+    /// Of the low bits of `code`.
     pub fn value(self, code: u8) -> f32 {
-        match code & 0x7f {
+        match code & (self.format.sign - 1) as u8 {
             0 if self.unsigned_zero && code != 0 => f32::invalid(),
             magnitude if u64::from(magnitude) <= self.format.largest => {
                 self.format.value(code.into()) as f32
@@ -127,13 +140,14 @@ impl Minifloat {
         }
     }
 
-    pub fn code(self, value: f32, saturate: bool) -> u8 {
-        let sign = if value.is_sign_negative() { 0x80 } else { 0 };
+    /// Formats of under 8 bits have no infinity and no NaN, and always saturate.
+    pub fn code(self, value: f64, saturate: bool) -> u8 {
+        let sign = if value.is_sign_negative() { self.format.sign as u8 } else { 0 };
         if value.is_nan() {
-            return if self.unsigned_zero { 0x80 } else { sign | 0x7f };
+            return if self.unsigned_zero { 0x80 } else { sign | (self.format.sign - 1) as u8 };
         }
-        let finite = value.abs().min(f32::MAX).into();
-        let overflow = self.format.largest + u64::from(!saturate);
+        let finite = value.abs().min(f32::MAX.into());
+        let overflow = self.format.largest + u64::from(!saturate && self.bits() == 8);
         let wide = Format { sign: 0x100, ..self.format };
         match wide.round(finite, Rounding::Nearest).min(overflow) as u8 {
             0 if self.unsigned_zero => 0,

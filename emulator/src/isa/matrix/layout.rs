@@ -37,6 +37,11 @@ pub fn input_item(
     match machine.generation {
         11 => (index, k),
         12 if bits == 16 => (index + 16 * (k / 4 % 2), k % 4 + 4 * (k / 8)),
+        // CDNA 4's longest sums of bytes are two halves, each laid out like the others.
+        9 if bits == 8 && per_lane == 32 => {
+            let (half, k) = (k / (shape.depth / 2), k % (shape.depth / 2));
+            (index + shape.size * (k / 16), k % 16 + 16 * half)
+        }
         _ => (index + shape.size * (block + shape.blocks * (k / per_lane)), k % per_lane),
     }
 }

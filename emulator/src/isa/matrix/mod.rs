@@ -6,9 +6,11 @@
 
 mod layout;
 mod operand;
+mod scales;
 
 use layout::{Shape, input_item, output_item};
 use operand::{Element, Matrix};
+use scales::Scales;
 
 use super::syntax::{Instruction, Value};
 use super::{Class, Lowered, Mode, Wave, wide_op};
@@ -28,6 +30,7 @@ struct Product {
     shape: Shape,
     /// A, B, C and D.
     matrices: [Matrix; 4],
+    scales: Option<Scales>,
     absolute_addend: bool,
     clamp: bool,
     /// CDNA 2 flushes subnormals wherever the inputs are f16 or bf16.
@@ -56,7 +59,16 @@ pub fn lower(instruction: &Instruction) -> Option<Lowered> {
 impl Product {
     fn new(name: &str, instruction: &Instruction) -> Option<Product> {
         let machine = instruction.machine;
-        let (result, size, depth, inputs) = parse_name(name)?;
+        let (result, size, depth, mut inputs) = parse_name(name.trim_start_matches("scale_"))?;
+        let mut fields =
+            ["cbsz", "blgp"].map(|field| instruction.number(field).unwrap_or(0) as usize);
+        if inputs[0] == "f8f6f4" {
+            // The fields that would choose lanes give the formats instead.
+            let [a, b] = std::mem::take(&mut fields)
+                .map(|field| ["fp8", "bf8", "fp6", "bf6", "fp4"].get(field));
+            inputs = [a?, b?];
+        }
+        let [broadcast, choice] = fields;
         let result = Element::named(result, machine, true)?;
         let Value::Vgpr(_, registers) = instruction.value(0)? else { return None };
         let blocks = match machine.generation {
@@ -71,7 +83,6 @@ impl Product {
             // Refused, since no independent kernel confirms the layout of several blocks of f64.
             return None;
         }
-        let choice = instruction.number("blgp").unwrap_or(0) as usize;
         let negates = |index: usize| bit("neg", index) || (double && choice >> index & 1 == 1);
 
         let input = |index: usize| {
@@ -85,7 +96,7 @@ impl Product {
                 0 => shape.items(size, depth, |block, row, k| at([block, row, k])),
                 _ => shape.items(depth, size, |block, k, column| at([block, column, k])),
             };
-            let span = 64 >> instruction.number("cbsz").unwrap_or(0).min(4);
+            let span = 64 >> broadcast.min(4);
             let chosen = instruction.number("abid").unwrap_or(0) as usize;
             for (lane, _) in items.iter_mut().filter(|_| !double) {
                 *lane = match (index, choice) {
@@ -119,6 +130,11 @@ impl Product {
         Some(Product {
             shape,
             matrices,
+            scales: if name.starts_with("scale_") {
+                Some(Scales::parse(instruction)?)
+            } else {
+                None
+            },
             absolute_addend: bit("neg_hi", 2),
             clamp: matches!(result, Element::Integer { .. }) && instruction.flag("clamp"),
             always_flushes: narrow && machine.generation == 9 && !machine.cdna3,
@@ -148,6 +164,9 @@ impl Product {
             }
         }
         let ([a, b, sums], Shape { size, depth, .. }) = (values, self.shape);
+        if let Some(scales) = &self.scales {
+            scales.apply(wave, self.shape, a, b);
+        }
         if self.absolute_addend {
             let sign = if self.matrices[2].places[0].negated { -1.0 } else { 1.0 };
             sums.iter_mut().for_each(|sum| *sum = sum.copysign(sign));

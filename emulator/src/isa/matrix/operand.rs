@@ -33,7 +33,7 @@ impl Element {
             "i8" => Element::Integer { bits: 8, signed: true },
             "iu8" => Element::Integer { bits: 8, signed },
             "iu4" => Element::Integer { bits: 4, signed },
-            _ => Element::Mini(Minifloat::named(name, machine.cdna3)?),
+            _ => Element::Mini(Minifloat::named(name, machine.has_own_minifloats())?),
         })
     }
 
@@ -42,7 +42,7 @@ impl Element {
             Element::Double => 64,
             Element::Single | Element::Truncated => 32,
             Element::Half | Element::Brain => 16,
-            Element::Mini(_) => 8,
+            Element::Mini(format) => format.bits(),
             Element::Integer { bits, .. } => bits,
         }
     }
@@ -126,12 +126,15 @@ impl Matrix {
     #[inline(always)]
     pub fn read(&self, wave: &Wave, values: &mut Vec<f64>) {
         values.resize(self.places.len(), 0.0);
-        let uniform = self.uniform.map(|scalar| scalar.read(wave));
+        let (uniform, bits) = (self.uniform.map(|scalar| scalar.read(wave)), self.element.bits());
         for (value, place) in values.iter_mut().zip(&self.places) {
             let word = |next| u64::from(wave.lane(place.register + next, place.lane.into()));
             let code = match (uniform, self.element) {
                 (Some(code), _) => code,
                 (None, Element::Double) => word(0) | word(1) << 32,
+                (None, _) if place.shift > 26 && bits == 6 => {
+                    (word(0) | word(1) << 32) >> place.shift
+                }
                 (None, _) => word(0) >> place.shift,
             };
             *value = self.element.value(code);

@@ -305,7 +305,7 @@ pub fn check_global(
 }
 
 #[inline(always)]
-fn in_lds(
+pub fn in_lds(
     context: &mut Context,
     lane: usize,
     offset: u32,

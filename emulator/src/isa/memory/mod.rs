@@ -5,6 +5,7 @@ mod address;
 mod atomic;
 mod link;
 mod permute;
+mod staging;
 mod transfer;
 mod unit;
 mod unsettled;
@@ -76,6 +77,15 @@ pub fn returns(instruction: &Instruction) -> bool {
 /// `global_`, `flat_` and `scratch_` instructions: `[result,] address, [data,] [base]`.
 fn flat(space: Space, name: &str, instruction: &Instruction) -> Option<Op> {
     let (action, rest) = name.split_once('_')?;
+    if let Some(shape) = name.strip_prefix("load_lds_") {
+        let address = Address::new(
+            space,
+            instruction.value(0)?,
+            instruction.value(1)?,
+            offset(instruction, "offset"),
+        )?;
+        return Some(staging::into_lds(address, Shape::parse(shape)?, instruction));
+    }
     let has_result = action == "load" || (action == "atomic" && returns(instruction));
     let at = usize::from(has_result);
     let base = match space {
@@ -109,16 +119,24 @@ fn buffer_class(instruction: &Instruction) -> Class {
     if first && machine.generation <= 10 && !machine.cdna3 { Class::Scratch } else { Class::Global }
 }
 
-/// `buffer_` instructions: `data, offset, resource, scalar offset`.
+/// `buffer_` instructions: `data, offset, resource, scalar offset`. A load into LDS has no data.
 fn buffer(name: &str, instruction: &Instruction) -> Option<Op> {
+    let at = usize::from(!instruction.flag("lds"));
     let resource = Buffer {
-        resource: instruction.destination(2)?,
-        scalar_offset: instruction.scalar(3, Kind::B32)?,
+        resource: instruction.destination(at + 1)?,
+        scalar_offset: instruction.scalar(at + 2, Kind::B32)?,
         generation: instruction.machine.generation,
     };
-    let lanes = if instruction.flag("offen") { instruction.value(1)? } else { Value::Null };
+    let lanes = if instruction.flag("offen") { instruction.value(at)? } else { Value::Null };
     let address =
         Address::new(Space::Buffer(resource), lanes, Value::Null, offset(instruction, "offset"))?;
+    if at == 0 {
+        return Some(staging::into_lds(
+            address,
+            Shape::parse(name.strip_prefix("load_")?)?,
+            instruction,
+        ));
+    }
     let data = instruction.vgpr(0)?;
     match name.split_once('_')? {
         ("load", shape) => {
@@ -137,6 +155,9 @@ fn buffer(name: &str, instruction: &Instruction) -> Option<Op> {
 
 /// `ds_` instructions: `[result,] address, [data, [data]]`.
 fn lds(name: &str, instruction: &Instruction) -> Option<Op> {
+    if let Some(element) = name.strip_prefix("read_b64_tr_") {
+        return staging::transposed(element, instruction);
+    }
     let name = name
         .replace("st64", "_stride64")
         .replace("read2", "read_2addr")

@@ -1,13 +1,15 @@
 //! The LDS unit's moves between lanes, which use none of its memory.
 
-use crate::isa::syntax::{Instruction, arguments, integer};
+use crate::isa::syntax::Instruction;
 use crate::isa::wave::lanes_of;
 use crate::isa::{Op, Wave, infallible};
 
 /// `name` is what follows `ds_`.
 pub fn lower(name: &str, instruction: &Instruction) -> Option<Op> {
     if name == "swizzle_b32" {
-        let pattern = instruction.modifier("offset").map_or(Some(0), swizzle_pattern)?;
+        // The pattern is the offset field, which LLVM prints in many ways.
+        instruction.modifier("offset");
+        let pattern = usize::from(instruction.word as u16);
         let sources: [usize; 64] =
             std::array::from_fn(|lane| lane & 32 | swizzled(pattern, lane % 32));
         return Some(gather(instruction.vgpr(0)?, instruction.vgpr(1)?, move |_, lane| {
@@ -56,23 +58,4 @@ fn swizzled(pattern: usize, lane: usize) -> usize {
         0x8000.. => lane & !3 | pattern >> (lane % 4 * 2) & 3,
         _ => (lane & mask | middle) ^ top,
     }
-}
-
-/// Undoes LLVM's spelling of the 16-bit pattern.
-fn swizzle_pattern(text: &str) -> Option<usize> {
-    let Some(words) = arguments(text, "swizzle") else { return Some(integer(text)? as usize) };
-    let number = |index: usize| Some(integer(words.get(index)?)? as usize);
-    let masks = |and: usize, or: usize, xor: usize| and | or << 5 | xor << 10;
-    Some(match words[0] {
-        "QUAD_PERM" => 0x8000 | number(1)? | number(2)? << 2 | number(3)? << 4 | number(4)? << 6,
-        "SWAP" => masks(31, 0, number(1)?),
-        "REVERSE" => masks(31, 0, number(1)? - 1),
-        "BROADCAST" => masks(32 - number(1)?, number(2)?, 0),
-        // A letter for each bit of the lane's number: constant, preserved or inverted.
-        "BITMASK_PERM" => words.get(1)?.trim_matches('"').chars().fold(0, |pattern, bit| {
-            pattern << 1
-                | masks("pi".contains(bit).into(), (bit == '1').into(), (bit == 'i').into())
-        }),
-        _ => return None,
-    })
 }

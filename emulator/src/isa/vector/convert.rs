@@ -3,7 +3,7 @@
 
 use super::lanes::{Lane, Operation, binary, ternary, unary};
 use crate::isa::Mode;
-use crate::isa::float::{Half, Minifloat, Real};
+use crate::isa::float::{Half, Minifloat, Real, brain_code};
 use crate::isa::syntax::Machine;
 
 /// `name` is what follows `v_cvt_`.
@@ -38,12 +38,12 @@ pub fn operation(name: &str, machine: Machine) -> Option<Operation> {
         "i32_i16" => unary(|_, a: i16| i32::from(a)),
         "u32_u16" => unary(|_, a: u16| u32::from(a)),
         "off_f32_i4" => unary(|_, a: i32| (a << 28 >> 28) as f32 / 16.0),
-        "pk_rtz_f16_f32" => binary(|mode: Mode, a: f32, b: f32| {
-            let toward_zero = Mode(mode.0 | 0xf);
-            let keeps = mode.0 & Mode::KEEPS_HALF_AND_DOUBLE << 1 != 0;
-            let halves = [a, b].map(|value| Half::converted(toward_zero, value.into()));
-            pack(halves.map(|half| if keeps { half.0 } else { half.flushed().0 }))
-        }),
+        "pk_rtz_f16_f32" => binary(|mode: Mode, a, b| pack_halves(Mode(mode.0 | 0xf), [a, b])),
+        "pk_f16_f32" => binary(|mode: Mode, a, b| pack_halves(Mode(mode.0 & !0xf), [a, b])),
+        "f32_bf16" => unary(|_, a: u16| f32::from_bits(u32::from(a) << 16)).flushing(false, false),
+        "pk_bf16_f32" => {
+            binary(|_, a: f32, b: f32| pack([a, b].map(|value| brain_code(value.into()))))
+        }
         "pk_u16_u32" => binary(|_, a: u32, b| pack([a, b].map(|value| value.min(0xffff) as u16))),
         "pk_i16_i32" => {
             binary(|_, a: i32, b| pack([a, b].map(|value| value.clamp(-0x8000, 0x7fff) as u16)))
@@ -84,12 +84,19 @@ fn pack([low, high]: [u16; 2]) -> u32 {
     u32::from(low) | u32::from(high) << 16
 }
 
+#[inline(always)]
+fn pack_halves(mode: Mode, values: [f32; 2]) -> u32 {
+    let keeps = mode.0 & Mode::KEEPS_HALF_AND_DOUBLE << 1 != 0;
+    let halves = values.map(|value| Half::converted(mode, value.into()));
+    pack(halves.map(|half| if keeps { half.0 } else { half.flushed().0 }))
+}
+
 fn normal(value: f32, least: f64, scale: f64) -> u16 {
     (value.wide().clamp(least, 1.0) * scale).round_ties_even() as i32 as u16
 }
 
 fn minifloat(name: &str, machine: Machine) -> Option<Operation> {
-    let format = |name| Minifloat::named(name, machine.cdna3);
+    let format = |name| Minifloat::named(name, machine.has_own_minifloats());
     Some(match name.split('_').collect::<Vec<_>>()[..] {
         ["f32", from] => {
             let format = format(from)?;
@@ -105,7 +112,7 @@ fn minifloat(name: &str, machine: Machine) -> Option<Operation> {
         ["pk", to, "f32"] => {
             let format = format(to)?;
             binary(move |mode: Mode, a: f32, b| {
-                u16::from_le_bytes([a, b].map(|value| format.code(value, mode.saturates())))
+                u16::from_le_bytes([a, b].map(|value| format.code(value.into(), mode.saturates())))
             })
         }
         _ => return None,

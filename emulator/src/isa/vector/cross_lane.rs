@@ -125,8 +125,28 @@ pub fn lower(name: &str, instruction: &Instruction) -> Option<Op> {
             let selectors = instruction.vgpr(2)?;
             permute_rows(instruction, move |wave, lane| wave.lane(selectors, lane) as usize)
         }
+        "permlane16_swap_b32" => swap_rows(instruction, 16),
+        "permlane32_swap_b32" => swap_rows(instruction, 32),
         _ => None,
     }
+}
+
+/// Swaps the first operand's lanes whose number has the bit `step` with the second's that lack it.
+fn swap_rows(instruction: &Instruction, step: usize) -> Option<Op> {
+    let registers = [instruction.vgpr(0)?, instruction.vgpr(1)?];
+    let (fetch_inactive, zero_fill) = (instruction.flag("fi"), instruction.flag("bound_ctrl"));
+    Some(infallible(move |wave| {
+        let exec = wave.exec();
+        let register = |lane: usize| registers[usize::from(lane & step == 0)];
+        let values: [u32; 64] = std::array::from_fn(|lane| wave.lane(register(lane), lane));
+        for lane in lanes_of(exec) {
+            if fetch_inactive || exec >> (lane ^ step) & 1 == 1 {
+                wave.set_lane(register(lane), lane, values[lane ^ step]);
+            } else if zero_fill {
+                wave.set_lane(register(lane), lane, 0);
+            }
+        }
+    }))
 }
 
 /// Each lane reads the place that `select` gives it, in its own row of 16 or in the other one.

@@ -16,6 +16,15 @@ pub fn operation(name: &str, instruction: &Instruction) -> Option<Operation> {
         "accvgpr_read_b32" | "accvgpr_write_b32" | "accvgpr_mov_b32" => "mov_b32",
         _ => &name.replace("_nc_", "_").replace("_legacy_", "_"),
     };
+    if let Some(width) = name.strip_prefix("bitop3_") {
+        let table = instruction.number("bitop3").unwrap_or(0) as u32;
+        return Some(match width {
+            "b16" => ternary(move |_, a: u16, b: u16, c: u16| {
+                look_up(table, [a, b, c].map(u32::from)) as u16
+            }),
+            _ => ternary(move |_, a, b, c| look_up(table, [a, b, c])),
+        });
+    }
     let saturating = saturating(name).filter(|_| instruction.flag("clamp"));
     saturating.or_else(|| arithmetic(name)).or_else(|| bitwise(name)).or_else(|| {
         match name.rsplit_once('_')? {
@@ -26,6 +35,18 @@ pub fn operation(name: &str, instruction: &Instruction) -> Option<Operation> {
             _ => None,
         }
     })
+}
+
+/// Each bit of the result is the table's bit whose number the operands' bits spell.
+#[inline(always)]
+fn look_up(table: u32, [a, b, c]: [u32; 3]) -> u32 {
+    let (bit, choose) = (
+        |at: u32| (table >> at & 1).wrapping_neg(),
+        |by: u32, zero: u32, one: u32| !by & zero | by & one,
+    );
+    let by_last_two =
+        |at| choose(b, choose(c, bit(at), bit(at + 1)), choose(c, bit(at + 2), bit(at + 3)));
+    choose(a, by_last_two(0), by_last_two(4))
 }
 
 #[inline(always)]
@@ -151,6 +172,13 @@ fn arithmetic(name: &str) -> Option<Operation> {
             let mean = |at: u32| ((a >> at & 0xff) + (b >> at & 0xff) + (c >> at & 1)) >> 1 << at;
             mean(0) | mean(8) | mean(16) | mean(24)
         }),
+        "ashr_pk_i8_i32" => ternary(|_, a: i32, b, by| {
+            u16::from_le_bytes([a, b].map(|value| value.wrapping_shr(by).clamp(-128, 127) as u8))
+        }),
+        "ashr_pk_u8_i32" => ternary(|_, a: i32, b, by| {
+            u16::from_le_bytes([a, b].map(|value| value.wrapping_shr(by).clamp(0, 255) as u8))
+        }),
+        "prng_b32" => unary(|_, a: u32| a << 1 ^ ((a >> 31) * 197)),
         "sat_pk_u8_i16" => unary(|_, a: u32| {
             ((a as i16).clamp(0, 255) | ((a >> 16) as i16).clamp(0, 255) << 8) as u16
         }),

@@ -10,6 +10,7 @@ mod indexing;
 mod integer;
 mod lanes;
 mod real;
+mod scaled;
 mod source;
 mod transcendental;
 
@@ -33,7 +34,11 @@ pub fn lower(instruction: &Instruction) -> Option<Lowered> {
     let op = match name.split_once('_')? {
         ("s", name) => on_scalars(name, instruction)?,
         ("pk", name) => packed(name, instruction)?,
-        ("swap", "b32") => swap(instruction)?,
+        ("swap", "b32") => swap("mov_b32", instruction)?,
+        ("swap", "b16") => swap("mov_b16", instruction)?,
+        ("cvt", name) if name.starts_with("scalef32_") => {
+            scaled::lower(name.split_once('_')?.1, instruction)?
+        }
         _ => cross_lane::lower(name, instruction).or_else(|| single(name, instruction))?,
     };
     Some(Lowered::new(Class::Vector, op))
@@ -208,8 +213,20 @@ fn destination(
 
 /// CDNA keeps the other half only for the 16-bit instructions that can choose a half.
 fn clears_high_half_on_cdna(name: &str) -> bool {
-    let keepers =
-        ["fma", "mad", "mac", "div_fixup", "min3", "max3", "med3", "cvt_pk", "add_i", "sub_i"];
+    let keepers = [
+        "fma",
+        "mad",
+        "mac",
+        "div_fixup",
+        "min3",
+        "max3",
+        "med3",
+        "cvt_pk",
+        "add_i",
+        "sub_i",
+        "bitop3",
+        "ashr_pk",
+    ];
     name.contains("legacy") || !keepers.iter().any(|prefix| name.starts_with(prefix))
 }
 
@@ -262,12 +279,21 @@ fn packed(name: &str, instruction: &Instruction) -> Option<Op> {
     Some(Alu::into_paired_op([part(false)?, part(true)?]))
 }
 
-fn swap(instruction: &Instruction) -> Option<Op> {
-    let part = |to, from| {
-        let source =
-            Source::new(Origin::Vgpr(instruction.vgpr(from)?), Kind::B32, Edit::NONE, false);
-        let destination = Destination::Vgpr(instruction.vgpr(to)?, false);
-        Some(Alu::new(operation("mov_b32", instruction)?, vec![source], None, destination))
+/// `copy` names the move of that width.
+fn swap(copy: &str, instruction: &Instruction) -> Option<Op> {
+    let place = |index| {
+        let Operand { value: Value::Vgpr(register, _), high, .. } = instruction.operand(index)?
+        else {
+            return None;
+        };
+        Some((register, if copy == "mov_b16" { Field::half(high) } else { Field::WORD }))
     };
-    Some(Alu::into_paired_op([part(0, 1)?, part(1, 0)?]))
+    let part = |(to, written), (from, field)| {
+        let source =
+            Source::new(Origin::Vgpr(from), Kind::B32, Edit { field, ..Edit::NONE }, false);
+        let destination = Destination::Field(to, written, Rest::Kept);
+        Some(Alu::new(operation(copy, instruction)?, vec![source], None, destination))
+    };
+    let (first, second) = (place(0)?, place(1)?);
+    Some(Alu::into_paired_op([part(first, second)?, part(second, first)?]))
 }

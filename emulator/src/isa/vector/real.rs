@@ -22,6 +22,11 @@ pub fn operation(name: &str) -> Option<Operation> {
                 },
             )
         }
+        "fma_legacy_f32" | "fmac_legacy_f32" | "fma_dx9_zero_f32" | "fmac_dx9_zero_f32" => ternary(
+            |mode, a: f32, b: f32, c| {
+                if a == 0.0 || b == 0.0 { c } else { f32::fused(mode, a, b, c) }
+            },
+        ),
         "pack_b32_f16" => binary(|_, Half(low), Half(high)| u32::from(low) | u32::from(high) << 16),
         "ldexp_f16" => binary(|mode, a: Half, by: i16| scale(mode, a, by.into())),
         "ldexp_f32" => binary(scale::<f32>),
