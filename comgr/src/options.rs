@@ -5,13 +5,17 @@ use targets::TargetId;
 
 /// Options of LLVM's back end.
 pub fn for_llvm(backend: Backend) -> impl Iterator<Item = &'static str> {
+    let pass = |quirk, [on, off]: [&'static str; 2]| if backend.answers(quirk) { off } else { on };
     let answers = [
-        (Quirk::OppositeDifferences, "-amdgpu-sdwa-peephole=0"),
-        (Quirk::MaskedProduct, "-amdgpu-codegenprepare-mul24=0"),
+        pass(Quirk::OppositeDifferences, ["-amdgpu-sdwa-peephole=1", "-amdgpu-sdwa-peephole=0"]),
+        pass(
+            Quirk::MaskedProduct,
+            ["-amdgpu-codegenprepare-mul24=1", "-amdgpu-codegenprepare-mul24=0"],
+        ),
     ];
     // What -O3 adds in the back end is mostly IR clean-up, which optimised PTX hardly needs: it
     // takes half as long again for 1% fewer instructions. Merging loads is the part that pays.
-    needed(backend, answers).chain(["-amdgpu-load-store-vectorizer=1"])
+    answers.into_iter().chain(["-amdgpu-load-store-vectorizer=1"])
 }
 
 /// The target's features that are switched off.
@@ -22,13 +26,6 @@ pub fn features(backend: Backend) -> impl Iterator<Item = &'static str> {
         // gfx900's unfused form, which flushes f16 subnormals too.
         (Quirk::MixedPrecision, "-mad-mix-insts"),
     ];
-    needed(backend, answers)
-}
-
-fn needed<const N: usize>(
-    backend: Backend,
-    answers: [(Quirk, &'static str); N],
-) -> impl Iterator<Item = &'static str> {
     answers.into_iter().filter(move |(quirk, _)| backend.answers(*quirk)).map(|(_, text)| text)
 }
 

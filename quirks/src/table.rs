@@ -17,8 +17,11 @@ pub struct Row {
     /// The one version of LLVM that gets the answer, if the fault is known to be absent from the other.
     /// A fault that has merely not been seen in a version is answered there too.
     pub only: Option<u32>,
-    /// The cases of `tests/ptx/quirks` that fail without the answer, with a version and a target.
+    /// The kernels that fail without the answer, each with a version and a target. They are in
+    /// `tests/ptx/quirks`, or in `tests/sweep/regressions`.
     pub reproducers: &'static [(&'static str, u32, &'static str)],
+    /// Other answers that happen to hide the fault from them, and are switched off to show it.
+    pub hidden_by: &'static [Quirk],
 }
 
 type Targets = (&'static str, fn(&Processor) -> bool);
@@ -26,13 +29,12 @@ type Targets = (&'static str, fn(&Processor) -> bool);
 const ALL: Targets = ("all", |_| true);
 const RDNA: Targets = ("RDNA", |it| it.generation() >= 10);
 const GFX12: Targets = ("gfx12", |it| it.generation() == 12);
-const SDWA: Targets = ("gfx9, gfx10", |it| it.generation() <= 10);
 const BITOP3: Targets = ("gfx950, gfx125x", |it| it.has_bitop3);
 
 macro_rules! table {
     ($(
         $quirk:ident $name:literal, $targets:ident $(, only $only:literal)?;
-        [$($case:ident $version:literal $target:ident),*];
+        [$($case:ident $version:literal $target:ident),*] $(without $($other:ident),+)?;
         $fault:literal, $answer:literal;
     )*) => {
         /// A row of the table.
@@ -50,6 +52,7 @@ macro_rules! table {
             targets: $targets,
             only: [$(Some($only),)? None][0],
             reproducers: &[$((stringify!($case), $version, stringify!($target))),*],
+            hidden_by: &[$($(Quirk::$other),+)?],
         },)*];
     };
 }
@@ -67,22 +70,22 @@ table! {
     "Each release becomes a fence, waits that cannot be dropped, and a relaxed operation.";
 
     ScalarAfterFence "scalar_after_fence", ALL;
-    [scalar_after_fence 19 gfx1100, scalar_after_fence 22 gfx1201];
+    [scalar_after_fence 19 gfx1100, scalar_after_fence 22 gfx1201] without ReleaseWait;
     "A load after an acquire goes through the scalar cache, which no fence invalidates.",
     "Each acquire is followed by an empty block of assembly that may store.";
 
     SunkLoad "sunk_load", ALL;
-    [sunk_load 19 gfx1100];
+    [sunk_load 19 gfx1100] without ReleaseWait, ScalarAfterFence;
     "A load sinks past fences and barriers, towards its use.",
     "Each release is preceded by an empty block of assembly that may store.";
 
     CachedPoll "cached_poll", ALL;
-    [cached_poll 19 gfx1100, cached_poll 22 gfx1201];
+    [cached_poll 19 gfx1100, cached_poll 22 gfx942];
     "A plain access may stay in a compute unit's cache, which `ld.cg` and `st.cg` must bypass.",
     "They are relaxed atomics of the device's scope.";
 
     AssemblyHazard "assembly_hazard", ALL;
-    [assembly_hazard 19 gfx942, assembly_hazard 22 gfx942];
+    [assembly_hazard 19 gfx942];
     "Hazards are not covered inside a block of assembly, where modes are switched.",
     "The block starts with the longest wait that anything before it could need.";
 
@@ -92,7 +95,7 @@ table! {
     "Its result passes through a pinned block of assembly.";
 
     LoopExits "loop_exits", ALL;
-    [loop_exits 19 gfx1100];
+    [leaving_nested_loops_1 19 gfx1100];
     "A value is lost for lanes that leave nested loops early.",
     "Loop exits are unified, and their phis folded, before the back end.";
 
@@ -101,10 +104,10 @@ table! {
     "A value that costs nothing is hoisted out of a branch, and reaches paths that never made it.",
     "It comes to its phi through a choice between itself and itself.";
 
-    UniformXor "uniform_xor", ALL;
-    [uniform_xor 19 gfx1100];
-    "The exclusive or of two uniform predicates is read from inactive lanes too.",
-    "It passes through a vector register.";
+    MaskedIndex "masked_index", ALL;
+    [masked_thread_index 19 gfx1100, masked_thread_index 22 gfx1201];
+    "The thread index under a mask of high bits is taken for uniform, though the mask is not.",
+    "The index is hidden.";
 
     SummedLanes "summed_lanes", ALL;
     [summed_lanes 19 gfx1100, summed_lanes 22 gfx1201];
@@ -116,7 +119,7 @@ table! {
     "Products are merged into `v_dot4`, and a 16-bit factor is taken for a byte.",
     "The `dot7-insts` feature is off, so unsigned `dp4a` is multiplied out before gfx11.";
 
-    OppositeDifferences "opposite_differences", SDWA;
+    OppositeDifferences "opposite_differences", ALL;
     [opposite_differences 19 gfx942];
     "The SDWA forms of `a - b` and `b - a` are taken for one value.",
     "The SDWA peephole is off.";
@@ -136,10 +139,10 @@ table! {
     "A sum is merged into the addition of a carry, and its own wrap leaks into the carry out.",
     "The sum is hidden.";
 
-    StrayCarry "stray_carry", ALL;
-    [stray_carry 22 gfx1201];
-    "A scalar addition takes its carry from an inverted lane mask, inactive lanes included.",
-    "Carry chains start from a hidden operand, and an inverted carry is hidden.";
+    InactiveLanes "inactive_lanes", ALL;
+    [stray_carry 22 gfx1201] without WrappedCarry;
+    "A scalar instruction reads a predicate from an inverted lane mask, inactive lanes included.",
+    "An exclusive or of predicates, an inverted carry and the start of a carry chain are hidden.";
 
     SignBytes "sign_bytes", ALL;
     [sign_bytes 19 gfx1100, sign_bytes 22 gfx1201];
@@ -147,12 +150,12 @@ table! {
     "Values with sign bits in whole bytes are hidden from the merge.";
 
     WordOfOnes "word_of_ones", ALL;
-    [word_of_ones 19 gfx1100, word_of_ones 22 gfx1201];
+    [known_bits 19 gfx1100, known_bits 22 gfx1201];
     "`x | -1` becomes `x` in one word of a 64-bit `or`.",
     "Operands with a word that is known to be all ones are hidden.";
 
     FullField "full_field", ALL;
-    [full_field 19 gfx1100];
+    [known_bits 19 gfx1100];
     "Shifts by `32 - w` become a bit field, which is empty for `w` = 32.",
     "The amount is written `-w & 31`.";
 
@@ -182,12 +185,12 @@ table! {
     "Operands are canonicalised first.";
 
     ForeignCanonical "foreign_canonical", ALL;
-    [foreign_canonical 19 gfx1100];
+    [halves_as_a_single 19 gfx1100];
     "Two canonical f16 are taken for one canonical f32, which is then not flushed.",
     "Operands that come from another format are hidden.";
 
     PackedChoice "packed_choice", ALL;
-    [packed_choice 19 gfx1100, packed_choice 22 gfx1201];
+    [constant_choices 19 gfx942, constant_choices 22 gfx942];
     "Arithmetic moves into a choice between constant pairs, through a cast that joins the pair.",
     "The choice is hidden.";
 }

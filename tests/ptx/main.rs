@@ -6,6 +6,8 @@ mod base;
 mod control;
 mod cub;
 mod memory;
+mod quirks;
+mod reported;
 mod special;
 mod warp;
 

@@ -7,7 +7,10 @@ use crate::{process, test};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many random expressions to run after the forms.
+    /// Force this code generator on every target.
+    #[arg(long, value_parser = ["comgr", "llvm22"])]
+    generator: Option<String>,
+    /// How many random expressions of each of two kinds to run after the forms.
     #[arg(long, value_name = "N", default_value_t = 20_000)]
     chains: u64,
     /// How many random kernels to run after those.
@@ -20,6 +23,13 @@ pub fn run(args: Args) -> Result<()> {
     let test = |name| {
         let mut test = cargo();
         test.args(["test", "--package", "sweep", "--test", name]);
+        if let Some(generator) = &args.generator {
+            test.env("CARMINE_CODE_GENERATOR", generator);
+        }
+        // On RDNA 4, LLVM 19 can be checked for everything but the hazard that it does not know.
+        if args.generator.as_deref() == Some("comgr") {
+            test.env("CARMINE_EMULATOR_ALLOW", "sgpr-hazard");
+        }
         test
     };
     process::run(cargo().args(["test", "--package", "emulator_tests", "--", "--ignored"]))?;

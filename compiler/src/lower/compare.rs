@@ -61,7 +61,7 @@ fn outcomes<'a>(op: Site<'a, '_>, first: usize) -> Vec<Val<'a>> {
 /// though the bits of inactive lanes are junk. Passing it through a vector register prevents that.
 pub fn exclusive_or<'a>(a: Val<'a>, b: Val<'a>) -> Val<'a> {
     let is_safe = a.bits() > 1 || a.is_constant() || b.is_constant();
-    if is_safe || !a.ir.backend.answers(Quirk::UniformXor) {
+    if is_safe || !a.ir.backend.answers(Quirk::InactiveLanes) {
         a ^ b
     } else {
         (a ^ b).zext(32).opaque().ne(0)

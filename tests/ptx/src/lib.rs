@@ -4,6 +4,7 @@
 //! leaves only the interpreter.
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod answers;
 mod case;
 mod child;
 mod gpu;
@@ -11,6 +12,7 @@ mod interpreted;
 pub mod recorded;
 mod suite;
 
+pub use answers::verdict_with;
 pub use case::{Bound, Case, Scalar};
 pub use gpu::{Gpu, code_object};
 pub use interpreted::{interpret, sanitize};

@@ -48,6 +48,11 @@ fn is_unequal_constant(comparison: InstructionValue, value: BasicValueEnum) -> b
     is_ordered_inequality && constant.is_some_and(|(number, _)| number.is_normal())
 }
 
+fn is_masked_thread_index(and: InstructionValue, value: BasicValueEnum) -> bool {
+    value.as_instruction_value().is_some_and(|it| calls(it, &["amdgcn.workitem.id.x"]))
+        && operands(and).all(|it| constant(it).is_none())
+}
+
 /// Whether the back end may see `value` as +0 less something.
 fn is_from_zero(value: BasicValueEnum) -> bool {
     let Some(source) = value.as_instruction_value() else { return false };
@@ -77,6 +82,7 @@ fn has_sign_bytes(value: BasicValueEnum) -> bool {
             false
         }
         Op::SExt => !operand(source, 0).is_some_and(|it| is_integer(it, 1)),
+        Op::SDiv => operand(source, 1).and_then(constant).is_some(),
         Op::AShr => operand(source, 1).is_some_and(|it| {
             it.as_instruction_value().is_none() && constant(it).is_none_or(|by| by % 8 == 0)
         }),
@@ -116,8 +122,9 @@ fn fault(instruction: InstructionValue, at: u32, value: BasicValueEnum) -> Optio
             Quirk::WrappedCarry
         }
         (Op::Call | Op::Add | Op::Sub, 0 | 1) if carries::may_give_stray_carry(instruction, at) => {
-            Quirk::StrayCarry
+            Quirk::InactiveLanes
         }
+        (Op::And, _) if is_masked_thread_index(instruction, value) => Quirk::MaskedIndex,
         (Op::FCmp, _) if is_unequal_constant(instruction, value) => Quirk::UnequalChoice,
         (opcode, _) if opcode != Op::Phi && is_from_zero(value) => Quirk::ZeroMinus,
         _ if has_sign_bytes(value) && reaches_merge(instruction, DEPTH) => Quirk::SignBytes,

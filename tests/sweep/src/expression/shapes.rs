@@ -112,17 +112,24 @@ fn byte_merge(out: &mut Writer) -> &'static str {
         "prmt.b32 #, @, c, <0x0123|0x8880|0x9910|0x4440|0x5140|0xba98|0x7531>",
         "<shr.u|shr.s>64 w, e, <8|24|32|40|56>; cvt.u32.u64 #, w",
         "shf.<l|r>.wrap.b32 #, @, c, <8|16|24>",
+        "cvt.s64.s32 w, @; <shr.u|shr.s>64 w, w, <8|16|24|40>; cvt.u32.u64 #, w",
+        "mov.b32 {h, _}, @; mov.b32 {_, g}, <a|b>; shr.s16 h, h, 8; <shr.s|shl.b>16 g, g, 8; mov.b32 #, {h, g}",
+        "mov.b32 {h, _}, @; <div|rem|min>.s16 h, h, <256|-256|16>; cvt.<u32.u16|s32.s16> #, h",
+        "<div|rem>.s32 #, @, <256|65536|0x1000000>",
     ];
-    let count = out.rng.usize(2..=4);
-    for (at, source) in ["a", "b", "a", "c"].into_iter().enumerate().take(count) {
-        if at == 0 || out.rng.u8(..3) > 0 {
+    // Each part takes its own bytes. A merge has at most two sources.
+    let (mut at, second) = (0, ["a", "b"][out.rng.usize(..2)]);
+    while at < 4 {
+        if at == 0 || out.rng.u8(..3) == 0 {
+            let source = ["a", second][out.rng.usize(..2)];
             out.one_of(&words, "x", source);
         }
-        // Each part takes its own bytes, and the last one all that are left.
-        let width = if at + 1 == count { 4 - at } else { 1 };
-        let place = crate::mask(8 * width as u32) << (8 * at);
-        out.say(&format!("<shr.u|shr.s|shl.b>32 y, x, <0|0|8|16|24>; and.b32 y, y, {place:#x}"));
+        let width = [1, 1, 1, 2, 3][out.rng.usize(..5)].min(4 - at);
+        let (from, place) = (out.rng.u32(..=4 - width), crate::mask(8 * width) << (8 * at));
+        let shift = if from > at { "shr.<u|s>" } else { "shl.b" };
+        out.say(&format!("{shift}32 y, x, {}; and.b32 y, y, {place:#x}", 8 * from.abs_diff(at)));
         out.say(if at == 0 { "add.u32 r, y, 0" } else { "<or.b|or.b|add.u|xor.b>32 r, r, y" });
+        at += width;
     }
     let uses = ["add.u32 r, r, 0", "mov.b32 {_, h}, r; mov.b32 {g, _}, x; mov.b32 r, {h, g}"];
     out.one_of(&uses, "", "");

@@ -29,7 +29,7 @@ const WIDTHS: [u32; 4] = [1, 16, 32, 64];
 /// Bytes that each thread owns in each state space.
 const MEMORY_BYTES: usize = 32;
 /// A thread's input and output: a 64-bit slot for each register, then its memory in each space.
-const STATE_BYTES: usize = REGISTERS * WIDTHS.len() * 8 + SPACES.len() * MEMORY_BYTES;
+pub const STATE_BYTES: usize = REGISTERS * WIDTHS.len() * 8 + SPACES.len() * MEMORY_BYTES;
 const SPACES: [&str; 3] = ["global", "shared", "local"];
 const KERNELS_PER_MODULE: u64 = 20;
 
