@@ -59,6 +59,7 @@ def peers():
     """Another GPU's memory is out of reach until peer access is enabled."""
     hip.call("hipSetDevice", 1)
     theirs = hip.upload(np.arange(8, dtype=np.int32))
+    fine = allocate("hipExtMallocWithFlags", FINE_GRAINED)
     hip.call("hipSetDevice", 0)
     out = np.zeros(8, np.int32)
     MODULE.run("copy", 1, 8, out, theirs)
@@ -67,6 +68,9 @@ def peers():
     hip.call("hipDeviceEnablePeerAccess", 1, 0)
     MODULE.run("copy", 1, 8, out, theirs)
     assert faults.take() == (0, "") and (out == np.arange(8)).all()
+    for pointer, rule in (theirs, None), (fine, "host-atomic"):
+        MODULE.run("or_device", 1, 1, pointer, 3)
+        assert faults.broken_rule() == rule
 
 
 if __name__ == "__main__":

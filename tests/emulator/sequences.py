@@ -140,6 +140,8 @@ def mfma(target):
         yield "matrix-hazard", one, states, other
     yield None, first, "", product(small, "v[16:19]", "v[16:19]")
     yield None, dot, "", dot
+    rule = "matrix-hazard" if target == "gfx90a" else None
+    yield rule, f"v_mov_b32 v1, 0; {wide}", 1, "ds_write_b32 v10, v1"
 
 
 def rdna(target, generation):

@@ -1,6 +1,6 @@
 //! The caches between one workgroup and memory.
 
-use super::line::{self, Dirty, Line, Lines, pieces};
+use super::line::{self, Dirty, LINE, Line, Lines, pieces};
 use super::{Layout, Reach, Writer};
 use crate::memory::{Owner, View};
 
@@ -83,23 +83,24 @@ impl Cluster {
         data
     }
 
-    /// Reads from a checked address, through the scalar cache if `scalar`.
-    pub fn load(&mut self, unit: usize, scalar: bool, reach: Reach, address: u64, out: &mut [u8]) {
-        for (line, within, part) in pieces(address, out.len()) {
-            let cache = if scalar { &mut self.scalar } else { &mut self.units[unit].near };
-            if reach != Reach::Near {
-                cache.remove(&line);
-            } else if let Some(data) = cache.get(&line) {
-                out[part].copy_from_slice(&data[within]);
-                continue;
-            }
-            let data = self.fill(unit, line, address);
-            out[part].copy_from_slice(&data[within]);
-            if reach == Reach::Near {
-                let cache = if scalar { &mut self.scalar } else { &mut self.units[unit].near };
-                insert(cache, NEAR_LINES, line, data);
-            }
+    /// The line around a checked address, through the scalar cache if `scalar`.
+    pub fn read(&mut self, unit: usize, scalar: bool, reach: Reach, address: u64) -> Line {
+        let line = address & !(LINE as u64 - 1);
+        let cache = self.first_level(unit, scalar);
+        if reach != Reach::Near {
+            cache.remove(&line);
+        } else if let Some(data) = cache.get(&line) {
+            return *data;
         }
+        let data = self.fill(unit, line, address);
+        if reach == Reach::Near {
+            insert(self.first_level(unit, scalar), NEAR_LINES, line, data);
+        }
+        data
+    }
+
+    fn first_level(&mut self, unit: usize, scalar: bool) -> &mut Lines<Line> {
+        if scalar { &mut self.scalar } else { &mut self.units[unit].near }
     }
 
     /// Makes way for an access that goes to memory itself.

@@ -10,6 +10,7 @@ mod line;
 mod reach;
 
 use cluster::Cluster;
+use line::{LINE, Line, pieces};
 pub use reach::Reach;
 use targets::Processor;
 
@@ -69,8 +70,8 @@ pub struct Caches {
     clusters: Vec<Cluster>,
     /// The one whose turn it is.
     pub workgroup: u64,
-    /// Where each lane of an access reads or writes, in place of memory.
-    staged: Box<[[u8; 16]; WIDTH]>,
+    /// For each lane of a load, room for copies of the lines that it reads in place of memory.
+    staged: Vec<[Line; 2]>,
 }
 
 impl Caches {
@@ -79,7 +80,7 @@ impl Caches {
         let layout =
             Layout { spread, has_far: cdna3 || matches!(generation, 10 | 11), writes_back: cdna3 };
         let clusters = (0..CLUSTERS).map(|_| Cluster::new(layout, device)).collect();
-        Caches { layout, clusters, workgroup: 0, staged: Box::default() }
+        Caches { layout, clusters, workgroup: 0, staged: vec![[[0; LINE]; 2]; WIDTH] }
     }
 
     /// A wave's cluster, its compute unit there, and its name.
@@ -97,26 +98,36 @@ impl Caches {
     pub fn load(&mut self, wave: &Wave, reach: Reach, places: &mut Places, bytes: usize) {
         let (cluster, unit, _) = self.seat(wave);
         let cluster = &mut self.clusters[cluster];
+        let mut last = None;
         for lane in lanes_of(places.global.into()) {
-            let (address, staged) = (&mut places.addresses[lane], &mut self.staged[lane][..bytes]);
+            let address = &mut places.addresses[lane];
             if reach == Reach::Memory {
                 cluster.bypass(unit, *address, bytes);
-            } else {
-                cluster.load(unit, false, reach, *address, staged);
-                *address = staged.as_ptr() as u64;
+                continue;
             }
+            // Neighbouring lanes mostly share their lines, and so a copy of them.
+            let span = (*address / LINE as u64, (*address + bytes as u64 - 1) / LINE as u64);
+            let copy = match last {
+                Some((known, copy)) if known == span => copy,
+                _ => stage(&mut self.staged[lane], *address, bytes, |at| {
+                    cluster.read(unit, false, reach, at)
+                }),
+            };
+            last = Some((span, copy));
+            *address = copy + *address % LINE as u64;
         }
     }
 
     /// Where a scalar load of a checked address is to read.
     pub fn scalar_load(&mut self, wave: &Wave, reach: Reach, address: u64, bytes: usize) -> u64 {
         let (cluster, unit, _) = self.seat(wave);
-        let staged = &mut self.staged.as_flattened_mut()[..bytes];
+        let cluster = &mut self.clusters[cluster];
         if reach == Reach::Memory {
-            self.clusters[cluster].bypass(unit, address, bytes);
+            cluster.bypass(unit, address, bytes);
         }
-        self.clusters[cluster].load(unit, true, reach, address, staged);
-        staged.as_ptr() as u64
+        let copy =
+            stage(&mut self.staged[0], address, bytes, |at| cluster.read(unit, true, reach, at));
+        copy + address % LINE as u64
     }
 
     /// Makes way for an atomic, or a store that goes to memory itself.
@@ -183,6 +194,19 @@ impl Caches {
             }
         }
     }
+}
+
+/// Copies the lines that an access touches, and returns the address of the copy.
+fn stage(
+    room: &mut [Line; 2],
+    address: u64,
+    bytes: usize,
+    mut read: impl FnMut(u64) -> Line,
+) -> u64 {
+    for (copy, (line, within, _)) in room.iter_mut().zip(pieces(address, bytes)) {
+        *copy = read(line + within.start as u64);
+    }
+    room.as_ptr() as u64
 }
 
 /// The end of a launch releases everything.

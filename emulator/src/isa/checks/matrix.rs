@@ -1,5 +1,7 @@
 //! The wait states around CDNA's matrix and dot-product instructions.
 
+use std::cell::Cell;
+
 use super::effects::{Effects, Registers, Unit};
 use super::wait_states::Window;
 use crate::isa::matrix::parse_name;
@@ -137,6 +139,16 @@ fn before_other(machine: Machine, next: &Effects, window: &mut Window) {
                 Mfma { pipe: Pipe::Double, .. } if is_memory => 18,
                 mfma => mfma.latency(machine),
             })
+        });
+    }
+    if is_memory && !machine.cdna3 {
+        // An erratum: with an f64 MFMA between, the hardware leaves out its own wait.
+        let after_double = Cell::new(false);
+        window.require(MatrixHazard, "it reads a new VGPR past an f64 MFMA", |first| {
+            after_double
+                .set(after_double.get() || first.mfma.is_some_and(|it| it.pipe == Pipe::Double));
+            let feeds = next.reads.iter().any(|&read| read.is_vector() && first.writes_to(read));
+            (after_double.get() && first.unit == Unit::Vector && feeds).then_some(2)
         });
     }
     for &written in &next.writes {

@@ -82,6 +82,7 @@ type Violation = (Box<Fault>, u32);
 pub struct Checker {
     machine: Machine,
     allowed: Allowed,
+    capacity: usize,
     table: Mutex<Table>,
 }
 
@@ -90,7 +91,7 @@ impl Checker {
         let empty = Arc::new(State::default());
         let numbers = FxHashMap::from_iter([(empty.clone(), 0)]);
         let table = Table { states: vec![empty], numbers, steps: FxHashMap::default() };
-        Checker { machine, allowed, table: Mutex::new(table) }
+        Checker { machine, allowed, capacity: MAX_STEPS, table: Mutex::new(table) }
     }
 
     /// Takes a wave's history past a block.
@@ -119,7 +120,7 @@ impl Checker {
             Some(to) => *to,
             None => {
                 let state = self.run(block, &table.states[from as usize])?;
-                if table.steps.len() >= MAX_STEPS {
+                if table.steps.len() >= self.capacity {
                     return Ok(table.find(state));
                 }
                 let to = table.number(state);
@@ -163,6 +164,31 @@ impl Table {
         match self.numbers.get(&state) {
             Some(number) => History::Numbered(*number),
             None => History::Own(Box::new(state)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::isa::syntax::Instruction;
+
+    #[test]
+    fn a_full_table_changes_no_verdict() {
+        let machine = Machine::of(targets::Processor::named("gfx1100").unwrap());
+        for capacity in [0, 1, MAX_STEPS] {
+            let checker = Checker { capacity, ..Checker::new(machine, Allowed::default()) };
+            let block = |offset, text| {
+                let effects = Effects::new(offset, &[Instruction::parse(text, 0, machine)]);
+                Sequence { effects: vec![effects.into()], ..Sequence::default() }
+            };
+            let load = block(0, "ds_load_b32 v1, v0");
+            let (wait, read) = (block(8, "s_waitcnt lgkmcnt(0)"), block(12, "v_mov_b32 v2, v1"));
+            let mut history = History::EMPTY;
+            for next in [&load, &wait, &read, &load, &load] {
+                assert!(checker.pass(next, &mut history).is_ok());
+            }
+            assert!(matches!(checker.pass(&read, &mut history), Err((_, 12))));
         }
     }
 }
