@@ -142,9 +142,10 @@ impl Operation {
             }
             return;
         };
-        // Results arrive in order within a queue, except for RDNA 4's vector loads.
+        // Results arrive in order within a queue, except for RDNA 4's vector loads. A flat load's
+        // way through the LDS is an operation of its own.
         let follows = match (queue, next.unit) {
-            (Queue::Load, Unit::VectorMemory) => !self.is_flat && machine.generation < 12,
+            (Queue::Load, Unit::VectorMemory) => machine.generation < 12,
             (Queue::Lds, Unit::Lds) => !self.is_flat,
             _ => false,
         };
