@@ -10,6 +10,7 @@ use install::Install;
 use jit::Cache;
 use targets::TargetId;
 
+use crate::hip::Hip;
 use crate::{Reported, gpu};
 
 const SQUARES: &str = "\
@@ -52,7 +53,23 @@ pub fn run() -> Result<()> {
         healthy &= verdict == "ok";
         writeln!(io::stdout(), "{verdict:4} {name:9} {text}")?;
     }
+    for (name, text) in warnings() {
+        writeln!(io::stdout(), "warn {name:9} {text}")?;
+    }
     if healthy { Ok(()) } else { Err(Reported.into()) }
+}
+
+/// What may go wrong though a kernel runs. A HIP that does not work has been reported already.
+pub fn warnings() -> Vec<(&'static str, String)> {
+    let Ok(Some(hip)) = Hip::open() else { return Vec::new() };
+    let old = hip.version().map(gpu::hip_warnings).unwrap_or_default();
+    let mut warnings: Vec<_> = old.into_iter().map(|text| ("HIP", text)).collect();
+    if let Ok(false) = hip.target().and_then(|_| hip.has_pcie_atomics()) {
+        let text = "no PCIe atomics: kernels cannot print or allocate, and their atomics on pinned or \
+                    managed memory may be lost. Try a slot that leads straight to the CPU";
+        warnings.push(("GPU", text.into()));
+    }
+    warnings
 }
 
 fn libraries(install: &Install) -> Result<String> {

@@ -22,6 +22,11 @@ pub fn detect() -> Result<Option<TargetId>> {
     Hip::open()?.map(|hip| hip.target()).transpose()
 }
 
+/// A warning for each GPU that this version of HIP is too old for.
+pub fn hip_warnings(version: (u32, u32)) -> Vec<String> {
+    jit::settings::gpus().iter().filter_map(|gpu| gpu.hip_warning(version)).collect()
+}
+
 /// `CARMINE_EMULATE`, if it is set.
 pub fn emulated() -> Option<OsString> {
     jit::settings::path("CARMINE_EMULATE").map(OsString::from)

@@ -18,7 +18,7 @@ struct DeviceProperties {
     after: [u8; 56],
 }
 
-/// HIP, on its first GPU. It starts threads, so it is never unloaded, and what it allocates lasts
+/// HIP, on its first known GPU. It starts threads, so it is never unloaded, and what it allocates lasts
 /// until the command ends.
 pub struct Hip(&'static Library);
 
@@ -63,12 +63,40 @@ impl Hip {
         bail!("{function} failed with {}", name.to_string_lossy())
     }
 
+    pub fn version(&self) -> Result<(u32, u32)> {
+        let mut number = 0;
+        call!(self, hipRuntimeGetVersion(&mut number => *mut c_int))?;
+        Ok(install::hip_version(number))
+    }
+
+    /// Chooses the first GPU of a model that is known, and gives that.
     pub fn target(&self) -> Result<TargetId> {
+        let mut count = 0;
+        call!(self, hipGetDeviceCount(&mut count => *mut c_int)).with_context(|| {
+            let warning = self.version().ok().and_then(|version| gpu::hip_warnings(version).pop());
+            warning.unwrap_or("HIP cannot use the GPU".into())
+        })?;
+        let Some(device) = (0..count).find(|device| self.target_of(*device).is_ok()) else {
+            return self.target_of(0);
+        };
+        call!(self, hipSetDevice(device => c_int))?;
+        self.target_of(device)
+    }
+
+    fn target_of(&self, device: c_int) -> Result<TargetId> {
         let mut properties =
             DeviceProperties { before: [0; _], gcn_arch_name: [0; _], after: [0; _] };
-        call!(self, hipGetDevicePropertiesR0600(&mut properties => *mut DeviceProperties, 0 => c_int))
-            .context("HIP cannot use the GPU")?;
+        call!(self, hipGetDevicePropertiesR0600(&mut properties => *mut DeviceProperties, device => c_int))?;
         Ok(CStr::from_bytes_until_nul(&properties.gcn_arch_name)?.to_str()?.parse()?)
+    }
+
+    /// Whether the link from the chosen GPU to the host carries atomics.
+    pub fn has_pcie_atomics(&self) -> Result<bool> {
+        const HOST_NATIVE_ATOMIC_SUPPORTED: c_int = 15;
+        let (mut device, mut has) = (0, 0);
+        call!(self, hipGetDevice(&mut device => *mut c_int))?;
+        call!(self, hipDeviceGetAttribute(&mut has => *mut c_int, HOST_NATIVE_ATOMIC_SUPPORTED => c_int, device => c_int))?;
+        Ok(has != 0)
     }
 
     /// Allocates device memory that holds these bytes, and gives its address.
@@ -101,7 +129,13 @@ impl Hip {
         call!(self, hipModuleLaunchKernel(
             function => Handle, gx => u32, gy => u32, gz => u32, bx => u32, by => u32, bz => u32,
             shared_bytes => u32, null_mut() => Handle, arguments.as_ptr() => *const *const u8, null_mut() => Handle
-        ))?;
+        )).map_err(|error| match self.has_pcie_atomics() {
+            Ok(false) => error.context(
+                "this machine has no PCIe atomics, so HIP refuses a code object that contains \
+                 printf, assert or malloc; under `carmine run` such a kernel does start",
+            ),
+            _ => error,
+        })?;
         call!(self, hipDeviceSynchronize())
     }
 }

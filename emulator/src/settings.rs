@@ -26,6 +26,8 @@ pub struct Settings {
     pub allowed: Allowed,
     /// Whether caches keep stale lines.
     pub caches: bool,
+    /// Whether the link to the host carries any atomics.
+    pub pcie_atomics: bool,
 }
 
 /// The settings, or what is wrong with them.
@@ -57,6 +59,7 @@ fn read() -> Result<Settings, String> {
         seed: parse("CARMINE_EMULATOR_SEED", "a whole number")?,
         stress: switch("CARMINE_EMULATOR_STRESS")?,
         caches: switch("CARMINE_EMULATOR_CACHES")?,
+        pcie_atomics: parse::<u8>("CARMINE_EMULATOR_PCIE_ATOMICS", "0 or 1")? != Some(0),
         threads: threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
         patience: Duration::from_secs(patience.unwrap_or(10)),
         allowed: allowed.map_err(|error| format!("CARMINE_EMULATOR_ALLOW: {error}"))?,

@@ -8,13 +8,29 @@ const OLDEST_HIP: (u32, u32) = (6, 3);
 
 /// Whether the kernel offers an AMD GPU for compute, natively or through WSL with ROCm installed.
 pub fn has_amd_gpu() -> bool {
-    let is_gpu = |node: PathBuf| {
-        let properties = fs::read_to_string(node.join("properties")).unwrap_or_default();
-        properties.lines().any(|line| line.strip_prefix("simd_count ").is_some_and(|n| n != "0"))
+    !amd_gpus().is_empty() || (Path::new("/dev/dxg").exists() && system_hip().is_some())
+}
+
+/// The models of the GPUs that the kernel offers, such as `gfx90a`, also those that HIP does not know.
+pub fn amd_gpus() -> Vec<String> {
+    let nodes = entries(Path::new("/sys/class/kfd/kfd/topology/nodes"));
+    let nodes = nodes.filter(|_| Path::new("/dev/kfd").exists());
+    nodes.filter_map(|node| model(&fs::read_to_string(node.join("properties")).ok()?)).collect()
+}
+
+/// The model of a node of the kernel's topology, unless it is a CPU.
+fn model(properties: &str) -> Option<String> {
+    let number = |name| {
+        properties.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok())
     };
-    let native = Path::new("/dev/kfd").exists()
-        && entries(Path::new("/sys/class/kfd/kfd/topology/nodes")).any(is_gpu);
-    native || (Path::new("/dev/dxg").exists() && system_hip().is_some())
+    let version = number("gfx_target_version ").unwrap_or(0);
+    let name = format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100);
+    (number("simd_count ")? != 0).then_some(name)
+}
+
+/// The major and minor version in the number that `hipRuntimeGetVersion` gives.
+pub fn hip_version(number: i32) -> (u32, u32) {
+    (number as u32 / 10_000_000, number as u32 / 100_000 % 100)
 }
 
 /// The HIP library that the user has named in `CARMINE_HIP`.
@@ -54,6 +70,15 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_node_of_the_topology_names_its_gpu() {
+        let node =
+            |simds, version| model(&format!("simd_count {simds}\ngfx_target_version {version}\n"));
+        assert_eq!(node(0, 0), None);
+        assert_eq!(node(416, 90_010).unwrap(), "gfx90a");
+        assert_eq!(node(8, 110_503).unwrap(), "gfx1153");
+    }
 
     #[test]
     fn the_newest_hip_from_6_3_on_is_taken() {

@@ -4,6 +4,8 @@ use std::env;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use targets::TargetId;
+
 use crate::Error;
 
 /// A variable that holds a path. An empty one counts as unset.
@@ -25,6 +27,15 @@ pub fn version(name: &str, default: (u32, u32)) -> Result<(u32, u32), Error> {
 /// What programs are told of the GPU. It decides which of a container's PTX is taken.
 pub fn compute_capability() -> Result<(u32, u32), Error> {
     version("CARMINE_COMPUTE_CAPABILITY", (8, 6))
+}
+
+/// The known models among the emulated GPUs, or else among the machine's, each once.
+pub fn gpus() -> Vec<TargetId> {
+    let split = |list: PathBuf| list.to_string_lossy().split(',').map(String::from).collect();
+    let mut names = path("CARMINE_EMULATE").map_or_else(install::amd_gpus, split);
+    names.sort();
+    names.dedup();
+    names.iter().flat_map(|name| name.parse()).collect()
 }
 
 /// A variable that holds a number. An empty one counts as unset.

@@ -17,3 +17,19 @@ pub const GUARD_DISTANCE: [u32; 2] = [0x5109_0002, 0x5109_0003];
 
 /// The scalar registers that the guard needs. It uses none that a kernel starts with.
 pub const GUARD_REGISTERS: u32 = 25;
+
+/// The slot for the address of a table with a byte for each page, modulo [`PAGE_TABLE_ENTRIES`]. The
+/// byte is not zero if a page there may be in the host's memory, or another GPU's.
+pub const REMOTE_PAGES: &str = "__carmine_remote_pages";
+
+/// The logarithm of the size of those pages.
+pub const PAGE_BITS: u32 = 12;
+
+/// The size of that table. Pages that are 64 GiB apart share a byte.
+pub const PAGE_TABLE_ENTRIES: u32 = 1 << 24;
+
+/// The slot for the nanoseconds in 2³² ticks of the GPU's steady counter.
+pub const TICK: &str = "__carmine_tick";
+
+/// The slot for 1 if kernels can call the host, as `printf` does, and else 0.
+pub const HOST_CALLS: &str = "__carmine_host_calls";

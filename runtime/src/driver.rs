@@ -36,11 +36,15 @@ impl Driver {
         open_hip()
             .map_err(|cause| Error::NO_DEVICE.because(format_args!("cannot load HIP: {cause}")))?;
         let count = hip::call!(hipGetDeviceCount(_)).unwrap_or(0);
+        warn_of_old_hip();
         if count == 0 && !is_emulated() && env::var_os("CUDA_VISIBLE_DEVICES").is_none() {
             tracing::warn!("HIP found no AMD GPU; `carmine run --emulate gfx1100` needs none");
         }
-        Error::NO_DEVICE.when(count == 0)?;
-        let devices = (0..count).map(Device::open).collect::<Result<_>>()?;
+        let mut devices = Vec::new();
+        for number in 0..count {
+            devices.extend(Device::open(number, devices.len() as i32)?);
+        }
+        Error::NO_DEVICE.when(devices.is_empty())?;
 
         extern "C" fn at_exit() {
             STOPPED.store(Error::DEINITIALIZED.0, Ordering::Relaxed);
@@ -76,6 +80,19 @@ fn open_hip() -> std::result::Result<(), Box<dyn std::error::Error>> {
         hip::open_emulator(&install.emulator()?, context::on_emulator_fault)?;
     }
     Ok(hip::open(&if is_emulated() { install.emulator_hip() } else { install.hip() }?)?)
+}
+
+fn warn_of_old_hip() {
+    let Ok(version) = hip::call!(hipRuntimeGetVersion(_)).map(install::hip_version) else { return };
+    tracing::info!("running on HIP {}.{}", version.0, version.1);
+    for gpu in settings::gpus() {
+        match gpu.hip_warning(version) {
+            // The emulator excuses HIP's own kernels.
+            Some(text) if is_emulated() && gpu.is_known_to_hip(version) => tracing::info!("{text}"),
+            Some(text) => tracing::warn!("{text}"),
+            None => {}
+        }
+    }
 }
 
 fn bad_setting(error: jit::Error) -> Error {

@@ -20,6 +20,7 @@ pub const hipStreamNonBlocking: u32 = 1;
 pub const hipEventDisableTiming: u32 = 2;
 pub const hipHostMallocCoherent: u32 = 0x4000_0000;
 pub const hipMemAttachGlobal: u32 = 1;
+pub const hipDeviceAttributeWallClockRate: u32 = 10017;
 pub const hipLimitStackSize: u32 = 0;
 pub const hipLimitMallocHeapSize: u32 = 2;
 pub const hipIpcMemLazyEnablePeerAccess: u32 = 1;
@@ -127,6 +128,7 @@ impl Drop for Owned {
 }
 
 cuda_abi::imports! {
+    fn hipRuntimeGetVersion(version: *mut i32);
     fn hipGetDeviceCount(count: *mut i32);
     fn hipSetDevice(device: i32);
     fn hipGetDevicePropertiesR0600(properties: *mut hipDeviceProp_tR0600, device: i32);

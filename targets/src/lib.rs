@@ -1,5 +1,6 @@
 //! The AMD GPUs that Carmine compiles for: one table of processors, and the target ids that name them.
 
+mod hip;
 mod id;
 mod table;
 
@@ -46,6 +47,10 @@ pub struct Processor {
     pub has_bitop3: bool,
     /// The most wait states between an MFMA of 16 by 16 and a vector instruction on its registers.
     pub matrix_wait_states: u32,
+    /// Whether all its integer atomics work on the host's memory, if their scope is not the system.
+    pub has_remote_atomics: bool,
+    /// The usual rate of its steady counter. HIP knows the true one.
+    pub steady_counter_khz: u32,
 }
 
 impl Processor {

@@ -80,6 +80,8 @@ const fn row(name: &'static str, family: Family, elf_machine: u8) -> Processor {
         has_byte_dot: !matches!(family, Gcn5 | Rdna1),
         has_half_dot: !matches!(family, Gcn5 | Rdna1 | Cdna5),
         has_bitop3: matches!(family, Cdna4 | Cdna5),
+        has_remote_atomics: matches!(family, Cdna3 | Cdna4 | Cdna5 | Rdna4),
+        steady_counter_khz: if matches!(family, Gcn5 | Cdna1 | Cdna2) { 25_000 } else { 100_000 },
         // gfx908 keeps its sums in registers that vector instructions cannot name.
         matrix_wait_states: match family {
             Cdna2 | Cdna3 => 11,

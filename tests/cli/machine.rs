@@ -16,6 +16,34 @@ fn the_doctor_runs_a_kernel_and_says_how_to_mend_a_fault() {
 }
 
 #[test]
+fn the_doctor_warns_of_an_old_hip_and_of_a_link_with_no_atomics() {
+    let folder = Folder::new("doctor-warnings");
+    let doctor = |target| {
+        let mut doctor = folder.carmine("doctor");
+        doctor.env("CARMINE_EMULATE", target);
+        doctor
+    };
+    assert!(!succeed(&mut doctor("gfx1100")).contains("warn "));
+    assert_has(
+        &succeed(doctor("gfx1201").env("CARMINE_EMULATOR_PCIE_ATOMICS", "0")),
+        &["warn HIP       HIP 6.3 is too old for gfx1201", "warn GPU       no PCIe atomics"],
+    );
+    let unknown = exit_with(1, &mut doctor("gfx1152")).stdout;
+    assert_has(
+        &String::from_utf8_lossy(&unknown),
+        &["FAIL GPU       HIP 6.3 is too old for gfx1152"],
+    );
+}
+
+#[test]
+fn a_launch_that_needs_pcie_atomics_says_so() {
+    let mut launch = Folder::new("no-pcie-atomics").carmine("launch --emulate gfx1100");
+    launch.arg(install::checkout().join("tests/ptx/control/formatted_printing.ptx"));
+    launch.args(["u32[1]", "u32[1]"]).env("CARMINE_EMULATOR_PCIE_ATOMICS", "0");
+    assert_has(&fail(1, &mut launch), &["no PCIe atomics", "`carmine run`"]);
+}
+
+#[test]
 fn targets_are_listed_and_detected() {
     let folder = Folder::new("targets");
     let table = folder.run("targets");

@@ -2,6 +2,7 @@
 
 use inkwell::types::{BasicType, FunctionType};
 use ptx_parser::isa::Opcode;
+use ptx_parser::supplied::HOST_CALLS;
 use ptx_parser::tree::{Instruction, Operand, Problem, Symbol, Value};
 
 use super::Emitter;
@@ -134,6 +135,10 @@ impl<'a> Emitter<'a, '_> {
         match (name, &mut arguments[..]) {
             (RAISE, [code]) => {
                 self.shared.raise(*code);
+                return Ok(());
+            }
+            (HOST_CALLS, []) => {
+                self.write_results(results, self.shared.supplied(HOST_CALLS, 1));
                 return Ok(());
             }
             ("__ockl_printf_append_string_n", [_, text, _, _]) => {

@@ -73,13 +73,22 @@ impl<'a, 'k> Shared<'a, 'k> {
             .or_insert_with(|| self.ir.dynamic_lds(arrays.map(|it| it.align).fold(16, u64::max)))
     }
 
-    /// Reads the address that the runtime wrote into the code object.
-    pub fn patched_address(&self, name: &str, memory: Memory) -> Val<'a> {
+    /// Reads what the runtime wrote into the code object.
+    fn slot(&self, name: &str) -> Val<'a> {
         let ir = self.ir;
         let slot = ir.exported_global(&address_symbol(name), ir.int(64), Memory::Constant, 8);
         // Not zero, so that the slot has bytes in the file.
         slot.set_initializer(&ir.constant(64, u64::MAX).raw);
-        ir.load_invariant(ir.val(slot.as_pointer_value()), 64).as_pointer(memory)
+        ir.load_invariant(ir.val(slot.as_pointer_value()), 64)
+    }
+
+    pub fn patched_address(&self, name: &str, memory: Memory) -> Val<'a> {
+        self.slot(name).as_pointer(memory)
+    }
+
+    /// A fact about the machine that the runtime supplies. Without the runtime it is `usual`.
+    pub fn supplied(&self, name: &str, usual: u64) -> Val<'a> {
+        if self.linkage == Linkage::Patched { self.slot(name) } else { self.ir.constant(64, usual) }
     }
 
     /// The address of a variable, computed where the builder stands.

@@ -4,6 +4,7 @@ use ptx_parser::Type;
 use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::Problem;
 
+use super::remote_atomic::read_modify_write;
 use super::rounding::Rounding;
 use super::{float, narrow};
 use crate::emit::Site;
@@ -35,6 +36,17 @@ pub fn fence(op: Site) {
         named => named,
     };
     op.ir.fence(scope(op), ordering);
+}
+
+/// Runs `relaxed` between the fences that the instruction's ordering asks for.
+pub fn with_fences<T>(op: Site, relaxed: impl FnOnce() -> T) -> T {
+    let fence = |modifier, ordering| {
+        (op.has(modifier) || op.has(Mod::AcqRel)).then(|| op.ir.fence(scope(op), ordering))
+    };
+    fence(Mod::Release, "release");
+    let outcome = relaxed();
+    fence(Mod::Acquire, "acquire");
+    outcome
 }
 
 /// What a floating-point atomic makes of one element of memory. Both are given as bits.
@@ -109,17 +121,13 @@ pub fn atomic(op: Site) -> Result<(), Problem> {
     let (pointer, operands) = (op.destination(first)?, op.vector(first + 1));
     let ordered = scope(op).with(ordering(op));
     let old = if op.ty().is_float() {
-        let fence = |modifier, ordering| {
-            (op.has(modifier) || op.has(Mod::AcqRel)).then(|| ir.fence(scope(op), ordering))
-        };
-        fence(Mod::Release, "release");
-        let old = operands
-            .iter()
-            .zip(0u32..)
-            .map(|(operand, at)| float_atomic(op, pointer.offset(at * op.ty().bytes()), *operand))
-            .collect();
-        fence(Mod::Acquire, "acquire");
-        old
+        let each = operands.iter().zip(0u32..);
+        with_fences(op, || {
+            each.map(|(operand, at)| {
+                float_atomic(op, pointer.offset(at * op.ty().bytes()), *operand)
+            })
+            .collect()
+        })
     } else if op.has(Mod::Cas) {
         let on_failure =
             if op.has(Mod::Acquire) || op.has(Mod::AcqRel) { "acquire" } else { "monotonic" };
@@ -141,7 +149,7 @@ pub fn atomic(op: Site) -> Result<(), Problem> {
             Some(same) => same.name(),
             None => "xchg",
         };
-        vec![ir.instruction(&format!("atomicrmw {name} $0, $1 {ordered}"), &[pointer, operands[0]])]
+        vec![read_modify_write(op, name, pointer, operands[0])]
     };
     if op.opcode == Opcode::Atom {
         op.set_vector(0, old);

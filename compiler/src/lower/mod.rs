@@ -16,6 +16,7 @@ mod mbarrier;
 mod memory;
 mod narrow;
 mod permute;
+mod remote_atomic;
 mod rounding;
 mod special;
 mod stack;

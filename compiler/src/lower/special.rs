@@ -1,6 +1,7 @@
 //! Special registers, and sleeping.
 
 use ptx_parser::isa::Special;
+use ptx_parser::supplied::TICK;
 use targets::Family;
 
 use crate::emit::{Shared, Site};
@@ -10,8 +11,6 @@ use crate::ir::{Ir, Memory, Val};
 const BLOCK_COUNTS: usize = 0;
 const BLOCK_SIZES: usize = 12;
 const PACKET_LDS_BYTES: u32 = 28;
-/// The steady counter runs at 100 MHz.
-const NANOSECONDS_PER_TICK: u32 = 10;
 
 fn thread<'a>(shared: &Shared<'a, '_>, axis: usize) -> Val<'a> {
     shared.ir.thread_id(
@@ -64,6 +63,12 @@ fn steady_counter<'a>(ir: &'a Ir<'a>) -> Val<'a> {
     ir.call("llvm.readsteadycounter", ir.int(64), &[])
 }
 
+fn nanoseconds<'a>(shared: &Shared<'a, '_>) -> Val<'a> {
+    let ir = shared.ir;
+    let usual = (1_000_000 << 32) / u64::from(ir.target.steady_counter_khz);
+    (steady_counter(ir).zext(128) * shared.supplied(TICK, usual).zext(128)).field(32, 64)
+}
+
 pub fn special_register<'a>(shared: &Shared<'a, '_>, special: Special) -> Val<'a> {
     let ir = shared.ir;
     let own_bit = || ir.u32(1) << ir.lane();
@@ -99,8 +104,8 @@ pub fn special_register<'a>(shared: &Shared<'a, '_>, special: Special) -> Val<'a
         Special::LanemaskGt => -(own_bit() << 1),
         Special::Clock | Special::Clock64 => cycles(ir),
         Special::ClockHi => cycles(ir).field(32, 32),
-        Special::GlobalTimer | Special::GlobalTimerLo => steady_counter(ir) * NANOSECONDS_PER_TICK,
-        Special::GlobalTimerHi => (steady_counter(ir) * NANOSECONDS_PER_TICK).field(32, 32),
+        Special::GlobalTimer | Special::GlobalTimerLo => nanoseconds(shared),
+        Special::GlobalTimerHi => nanoseconds(shared).field(32, 32),
         Special::EnvReg(1) => grid_workspace().field(32, 32),
         Special::EnvReg(2) => grid_workspace().field(0, 32),
         // The manual leaves their contents to the driver and the profiler.

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use super::{Agent, Answer, Error, Out, Status, pools, settings};
+use crate::isa::{Machine, real_time_tick_ns};
 use crate::{complain, signal, watcher};
 
 /// Few, because programs size their grids by it and every workgroup costs host time.
@@ -95,7 +96,7 @@ fn gpu_info(agent: Agent, attribute: u32, answer: Answer) -> Status {
         0xa011 => answer.give_text(&format!("GPU-{:016x}", 0xca00 + device), 21),
         0xa013 => answer.give(false), // direct host access
         0xa015 => answer.give(pools::available(device)),
-        0xa016 => answer.give(NANOSECONDS_PER_SECOND / crate::isa::REAL_TIME_TICK_NS),
+        0xa016 => answer.give(NANOSECONDS_PER_SECOND / real_time_tick_ns(Machine::of(&target))),
         0xa10a => answer.give(2u32),                   // copy engines
         0xa111 => answer.give(1u32),                   // chiplets
         0xa114 => answer.give([0u8; 8]),               // memory properties

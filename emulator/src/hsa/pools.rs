@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::sync::Mutex;
 
-use super::{Agent, Answer, Array, Error, Out, Status, grants};
+use super::{Agent, Answer, Array, Error, Out, Status, grants, settings};
 use crate::lock;
 use crate::memory::{self, Mapping, Owner, PAGE};
 
@@ -127,7 +127,9 @@ extern "C" fn hsa_amd_agent_memory_pool_get_info(
         0 if agent == Agent::CPU => answer.give(NEVER),
         0 => answer.give(ON_REQUEST),
         // With no link hops, HIP takes atomics to the host for granted, which hostcall needs.
-        1 => answer.give(0u32),
+        1 => answer.give(u32::from(pool.agent() == Agent::CPU && !settings()?.pcie_atomics)),
+        // The one hop: no latencies or bandwidths, no atomics, PCIe, and a distance.
+        2 => answer.give([0u32, 0, 0, 0, 0, 2, 20]),
         _ => Err(Error::ARGUMENT),
     }
 }

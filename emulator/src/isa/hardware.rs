@@ -1,12 +1,14 @@
 //! Hardware registers, clocks and messages.
 
-use super::syntax::{Instruction, Kind, Scalar, arguments, integer};
+use super::syntax::{Instruction, Kind, Machine, Scalar, arguments, integer};
 use super::wave::FLAT_SCRATCH;
 use super::{Class, Lowered, Wave, infallible};
 use crate::signal;
 
-/// The real-time counter runs at 100 MHz. The shader clock counts nanoseconds.
-pub const REAL_TIME_TICK_NS: u64 = 10;
+/// The real-time counter runs at 100 MHz, and on CDNA 2 at 25. The shader clock counts nanoseconds.
+pub fn real_time_tick_ns(machine: Machine) -> u64 {
+    if machine.generation == 9 && !machine.cdna3 { 40 } else { 10 }
+}
 
 pub fn lower(instruction: &Instruction) -> Option<Lowered> {
     let clock = |tick: u64| {
@@ -16,7 +18,9 @@ pub fn lower(instruction: &Instruction) -> Option<Lowered> {
     let immediate = || Some(Scalar::Constant(instruction.immediate(0)? as u64));
     match (instruction.name, instruction.operands.last().copied()?) {
         ("s_memtime", _) => clock(1),
-        ("s_memrealtime", _) | (_, "sendmsg(MSG_RTN_GET_REALTIME)") => clock(REAL_TIME_TICK_NS),
+        ("s_memrealtime", _) | (_, "sendmsg(MSG_RTN_GET_REALTIME)") => {
+            clock(real_time_tick_ns(instruction.machine))
+        }
         ("s_sendmsg", "sendmsg(MSG_INTERRUPT)") => {
             Some(Lowered::new(Class::Control, infallible(|_| signal::interrupt())))
         }

@@ -26,9 +26,10 @@ use std::sync::Arc;
 pub use caches::Caches;
 pub use control::GlobalBarrier;
 pub use counts::{Class, Counts};
-pub use hardware::REAL_TIME_TICK_NS;
+pub use hardware::real_time_tick_ns;
 pub use memory::{PRIVATE_APERTURE, Passed, SCRATCH_RESOURCE, SHARED_APERTURE};
 pub use program::Program;
+pub use syntax::Machine;
 pub use wave::{Allotment, Mode, TTMP, Wave};
 
 use crate::executable::Kernel;

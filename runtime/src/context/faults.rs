@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::Context;
 use crate::device::Device;
 use crate::handle::Handle;
-use crate::hip;
+use crate::{hip, memory};
 
 pub struct Faults {
     /// Host memory in which a kernel that traps leaves an error code.
@@ -94,6 +94,7 @@ pub fn resume(device: &Device) -> Result {
         hip::call!(hipDeviceSynchronize())?;
         device.halted.store(false, Relaxed);
         hip::halt_emulator(emulated, false);
+        memory::restore_remote_pages(device)?;
     }
     Ok(())
 }

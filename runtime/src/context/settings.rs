@@ -21,7 +21,7 @@ pub struct Settings {
     printf_size: usize,
     /// Only remembered: AMD's shared memory is not carved out of a cache.
     cache_preference: u32,
-    /// The devices whose memory this context has been given access to.
+    /// The devices whose memory this context has been given access to, by HIP's numbers.
     peers: Vec<i32>,
 }
 
@@ -104,9 +104,9 @@ exports!(
     }
 
     fn cuCtxEnablePeerAccess(peer: Handle<Context>, flags: u32) -> Result {
-        let (context, peer) = (Context::current()?, peer.get()?.device.ordinal);
+        let (context, peer) = (Context::current()?, peer.get()?.device.hip);
         Error::INVALID_VALUE.when(flags != 0)?;
-        Error::PEER_ACCESS_UNSUPPORTED.when(peer == context.device.ordinal)?;
+        Error::PEER_ACCESS_UNSUPPORTED.when(peer == context.device.hip)?;
         let peers = &mut context.settings.lock().peers;
         Error::PEER_ACCESS_ALREADY_ENABLED.when(peers.contains(&peer))?;
         match hip::call!(hipDeviceEnablePeerAccess(peer, 0)) {
@@ -118,7 +118,7 @@ exports!(
 
     /// HIP's access is for the whole device, so it stays on for the sake of other contexts.
     fn cuCtxDisablePeerAccess(peer: Handle<Context>) -> Result {
-        let (context, peer) = (Context::current()?, peer.get()?.device.ordinal);
+        let (context, peer) = (Context::current()?, peer.get()?.device.hip);
         let peers = &mut context.settings.lock().peers;
         peers.swap_remove(
             peers.iter().position(|&p| p == peer).ok_or(Error::PEER_ACCESS_NOT_ENABLED)?,

@@ -94,6 +94,7 @@ attributes! {
     HOST_NUMA_ID = 134 => Is(-1);
 }
 
+/// Of the device that HIP gives this `ordinal`.
 pub fn attribute(ordinal: i32, attribute: u32) -> Result<i32> {
     Error::INVALID_VALUE.when(!(1..CU_DEVICE_ATTRIBUTE_MAX).contains(&attribute))?;
     Ok(match source(attribute) {
@@ -102,7 +103,7 @@ pub fn attribute(ordinal: i32, attribute: u32) -> Result<i32> {
         Major => driver::get()?.capability.0 as i32,
         Minor => driver::get()?.capability.1 as i32,
         // HIP does not say. The Instinct models, which are those with HMM, have fast doubles.
-        DoubleRatio if Device::at(ordinal)?.target.hmm => 2,
+        DoubleRatio if Device::of_hip(ordinal)?.target.hmm => 2,
         DoubleRatio => 32,
     })
 }

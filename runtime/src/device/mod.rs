@@ -1,4 +1,5 @@
-//! Devices. HIP applies `CUDA_VISIBLE_DEVICES` itself, so its ordinals are ours.
+//! Devices. HIP applies `CUDA_VISIBLE_DEVICES` itself. Ours are those of its devices that we can
+//! compile for, in its order.
 
 mod attributes;
 
@@ -20,6 +21,8 @@ const CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED: u32 = 4;
 
 pub struct Device {
     pub ordinal: i32,
+    /// HIP's number for it.
+    pub hip: i32,
     pub target: TargetId,
     /// Bytes of shared memory for one block.
     pub shared_memory: u32,
@@ -38,25 +41,30 @@ fn text(bytes: &[u8]) -> &CStr {
 }
 
 impl Device {
-    pub fn open(ordinal: i32) -> Result<Self> {
+    /// Opens HIP's device of this number as ours of this `ordinal`, unless its model is unknown.
+    pub fn open(hip: i32, ordinal: i32) -> Result<Option<Self>> {
         // SAFETY: the structure is plain bytes and numbers.
         let mut properties: hip::hipDeviceProp_tR0600 = unsafe { std::mem::zeroed() };
-        hip::call!(hipGetDevicePropertiesR0600(&raw mut properties, ordinal))?;
-        let target = text(&properties.gcnArchName).to_string_lossy().parse().map_err(|cause| {
-            Error::NO_DEVICE.because(format_args!("cannot compile for device {ordinal}: {cause}"))
-        })?;
-        Ok(Self {
+        hip::call!(hipGetDevicePropertiesR0600(&raw mut properties, hip))?;
+        let model = text(&properties.gcnArchName).to_string_lossy().parse();
+        let Ok(target) =
+            model.inspect_err(|cause| tracing::warn!("GPU {hip} is left out: {cause}"))
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
             ordinal,
+            hip,
             target,
-            shared_memory: attribute(ordinal, MAX_SHARED_MEMORY_PER_BLOCK)? as u32,
+            shared_memory: attribute(hip, MAX_SHARED_MEMORY_PER_BLOCK)? as u32,
             primary: Primary::default(),
             pools: Pools::default(),
             // The emulator puts its devices on the buses from 1 on.
-            emulated: driver::is_emulated().then_some((attribute(ordinal, PCI_BUS_ID)? - 1) as u32),
+            emulated: driver::is_emulated().then_some((attribute(hip, PCI_BUS_ID)? - 1) as u32),
             halted: false.into(),
             own_stream: OnceLock::new(),
             properties,
-        })
+        }))
     }
 
     /// A stream that never waits for the program's work. HIP's streams share hardware queues, but
@@ -81,23 +89,44 @@ impl Device {
         driver::get()?.devices.get(ordinal as usize).ok_or(Error::INVALID_DEVICE)
     }
 
+    pub fn of_hip(hip: i32) -> Result<&'static Self> {
+        driver::get()?.devices.iter().find(|device| device.hip == hip).ok_or(Error::INVALID_DEVICE)
+    }
+
     /// Makes this the device of the calling thread's HIP calls.
     #[inline]
     pub fn select(&self) -> Result {
-        if driver::get()?.devices.len() > 1 {
-            hip::call!(hipSetDevice(self.ordinal))
+        if driver::get()?.devices.len() > 1 || self.hip != 0 {
+            hip::call!(hipSetDevice(self.hip))
         } else {
             Ok(())
         }
     }
 
     pub fn multiprocessors(&self) -> Result<i32> {
-        attribute(self.ordinal, MULTIPROCESSOR_COUNT)
+        attribute(self.hip, MULTIPROCESSOR_COUNT)
+    }
+
+    pub fn reaches_pageable_memory(&self) -> Result<bool> {
+        Ok(attribute(self.hip, PAGEABLE_MEMORY_ACCESS)? != 0)
+    }
+
+    /// Whether kernels can call the host. HIP's protocol for that needs atomics over PCIe.
+    pub fn has_host_calls(&self) -> Result<bool> {
+        Ok(attribute(self.hip, HOST_NATIVE_ATOMIC_SUPPORTED)? != 0)
+    }
+
+    /// The nanoseconds in 2³² ticks of its steady counter.
+    pub fn tick(&self) -> Result<usize> {
+        let khz =
+            hip::call!(hipDeviceGetAttribute(_, hip::hipDeviceAttributeWallClockRate, self.hip))?;
+        Ok((1_000_000 << 32)
+            / if khz > 0 { khz as usize } else { self.target.steady_counter_khz as usize })
     }
 
     fn pci_address(&self) -> Result<Vec<i32>> {
         [PCI_DOMAIN_ID, PCI_BUS_ID, PCI_DEVICE_ID]
-            .map(|id| attribute(self.ordinal, id))
+            .map(|id| attribute(self.hip, id))
             .into_iter()
             .collect()
     }
@@ -137,7 +166,7 @@ exports!(
     }
 
     fn cuDeviceGetAttribute(value: Out<i32>, which: u32, device: i32) -> Result {
-        value.set(attribute(Device::at(device)?.ordinal, which)?)
+        value.set(attribute(Device::at(device)?.hip, which)?)
     }
 
     fn cuDeviceComputeCapability(major: Out<i32>, minor: Out<i32>, device: i32) -> Result {
@@ -175,12 +204,12 @@ exports!(
     }
 
     fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Result {
-        let (device, peer) = (Device::at(device)?.ordinal, Device::at(peer)?.ordinal);
+        let (device, peer) = (Device::at(device)?.hip, Device::at(peer)?.hip);
         can.set(hip::call!(hipDeviceCanAccessPeer(_, device, peer))?)
     }
 
     fn cuDeviceGetP2PAttribute(value: Out<i32>, which: u32, from: i32, to: i32) -> Result {
-        let (from, to) = (Device::at(from)?.ordinal, Device::at(to)?.ordinal);
+        let (from, to) = (Device::at(from)?.hip, Device::at(to)?.hip);
         value.set(match which {
             CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED => 0,
             // HIP has the same attributes, counted from 0.

@@ -73,7 +73,7 @@ exports!(
             0 => Ok(0),
             _ => {
                 let base = hip::call!(hipHostMalloc(_, size, flags | hip::hipHostMallocCoherent))?;
-                Ok(Allocation::record(&context, Kind::Host(flags), base, size).base)
+                Ok(Allocation::record(&context, Kind::Host(flags), base, size)?.base)
             }
         })
     }
@@ -110,9 +110,9 @@ exports!(
             Kind::Registered(flags | CU_MEMHOSTREGISTER_DEVICEMAP, on_device),
             base,
             size,
-        );
+        )?;
         if on_device != base {
-            Allocation::record(&context, Kind::Mapped, on_device, size);
+            Allocation::record(&context, Kind::Mapped, on_device, size)?;
         }
         Ok(())
     }
@@ -165,7 +165,7 @@ exports!(
                 hip::call!(hipIpcOpenMemHandle(_, handle, hip::hipIpcMemLazyEnablePeerAccess))?;
             let mut size = 0;
             let _: Address = hip::call!(hipMemGetAddressRange(_, &raw mut size, base))?;
-            Ok(Allocation::record(&context, Kind::Imported, base, size).base)
+            Ok(Allocation::record(&context, Kind::Imported, base, size)?.base)
         })
     }
 

@@ -19,6 +19,7 @@ const CU_MEM_ADVISE_UNSET_READ_MOSTLY: u32 = 2;
 const CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION: u32 = 4;
 const CU_MEM_ADVISE_UNSET_ACCESSED_BY: u32 = 6;
 const CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT: u32 = 4;
+const CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY: u32 = 1;
 /// The first attribute that HIP lacks.
 const CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE: u32 = 5;
 const CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID: u32 = 8;
@@ -27,9 +28,10 @@ fn require_managed(address: Address, size: usize) -> Result {
     Error::INVALID_VALUE.when(!require(address, size)?.is_managed())
 }
 
+/// HIP's number for a location.
 fn ordinal(location: CUmemLocation) -> Result<i32> {
     match location.r#type {
-        CU_MEM_LOCATION_TYPE_DEVICE => Ok(Device::at(location.id)?.ordinal),
+        CU_MEM_LOCATION_TYPE_DEVICE => Ok(Device::at(location.id)?.hip),
         CU_MEM_LOCATION_TYPE_HOST..=CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT => Ok(CU_DEVICE_CPU),
         _ => Err(Error::INVALID_VALUE),
     }
@@ -89,7 +91,7 @@ exports!(
         require_managed(address, size)?;
         let device = match advice {
             1..=CU_MEM_ADVISE_UNSET_READ_MOSTLY | CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION => {
-                context.device.ordinal
+                context.device.hip
             }
             1..=CU_MEM_ADVISE_UNSET_ACCESSED_BY => ordinal(location)?,
             _ => return Err(Error::INVALID_VALUE),
@@ -102,7 +104,7 @@ exports!(
     }
 
     fn cuMemRangeGetAttribute(
-        value: Address,
+        value: Out<i32>,
         capacity: usize,
         which: u32,
         address: Address,
@@ -112,7 +114,19 @@ exports!(
         require_managed(address, size)?;
         match which {
             1..CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE => {
-                hip::call!(hipMemRangeGetAttribute(value, capacity, which, address, size))
+                hip::call!(hipMemRangeGetAttribute(
+                    value.address(),
+                    capacity,
+                    which,
+                    address,
+                    size
+                ))?;
+                // The others are lists of devices, in HIP's numbers.
+                let count =
+                    if which == CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY { 0 } else { capacity / 4 };
+                (0..count).map(|at| value.at(at)).try_for_each(|entry| {
+                    Device::of_hip(entry.get()?).map_or(Ok(()), |device| entry.set(device.ordinal))
+                })
             }
             CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE
                 ..=CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID => {
@@ -123,7 +137,7 @@ exports!(
     }
 
     fn cuMemRangeGetAttributes(
-        values: In<Address>,
+        values: In<Out<i32>>,
         capacities: In<usize>,
         which: In<u32>,
         count: usize,

@@ -7,6 +7,7 @@ mod graph_memory;
 mod managed;
 mod pointer;
 mod pool;
+mod remote;
 mod transfer;
 mod virtual_memory;
 
@@ -20,6 +21,8 @@ use parking_lot::RwLock;
 pub use self::fill::{CUDA_MEMSET_NODE_PARAMS, Fill};
 pub use self::graph_memory::GraphMemory;
 pub use self::pool::{CUmemAccessDesc, CUmemPoolProps, Pool, Pools};
+use self::remote::{Listing, Pages};
+pub use self::remote::{remote_pages, restore_remote_pages};
 pub use self::transfer::Transfer;
 pub use self::virtual_memory::CUmemAllocationProp;
 use crate::context::Context;
@@ -75,13 +78,14 @@ pub struct Allocation {
     handed_out: AtomicBool,
     /// Frees it, unless that takes more than its address.
     _owner: Option<hip::Owned>,
+    _listing: Listing,
 }
 
 static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
 impl Allocation {
     /// Records memory that HIP has just given to a context.
-    fn record(context: &Context, kind: Kind, base: Address, size: usize) -> Arc<Self> {
+    fn record(context: &Context, kind: Kind, base: Address, size: usize) -> Result<Arc<Self>> {
         let outlives = kind == Kind::Variables { managed: true };
         let owner = if outlives { Handle::NULL } else { context.handle };
         Self::record_on(context.device.ordinal, owner, kind, base, size)
@@ -93,7 +97,7 @@ impl Allocation {
         kind: Kind,
         base: Address,
         size: usize,
-    ) -> Arc<Self> {
+    ) -> Result<Arc<Self>> {
         let free: Option<unsafe fn(Address) -> Result> = match kind {
             Kind::Device | Kind::Managed | Kind::Graph | Kind::Variables { .. } => {
                 Some(hip::hipFree)
@@ -103,6 +107,9 @@ impl Allocation {
             Kind::Imported => Some(hip::hipIpcCloseMemHandle),
             Kind::Pooled(_) | Kind::Mapped => None,
         };
+        let _owner = free.map(|free| hip::Owned::new(base, free));
+        let home = (!kind.is_seen_by_host() && kind != Kind::Imported).then_some(device);
+        let seen_at = if let Kind::Registered(_, on_device) = kind { on_device } else { base };
         let allocation = Arc::new(Self {
             base,
             size,
@@ -111,10 +118,11 @@ impl Allocation {
             device,
             id: unique(),
             handed_out: false.into(),
-            _owner: free.map(|free| hip::Owned::new(base, free)),
+            _listing: Listing::new(Pages { base: seen_at, size, home })?,
+            _owner,
         });
         show(allocation.clone());
-        allocation
+        Ok(allocation)
     }
 
     /// Allocates memory that kernels own: device memory, or managed memory for a managed kind.
@@ -126,7 +134,7 @@ impl Allocation {
             true => hip::call!(hipMallocManaged(_, size, hip::hipMemAttachGlobal))?,
             false => hip::call!(hipMalloc(_, size))?,
         };
-        Ok(Self::record(context, kind, base, size))
+        Self::record(context, kind, base, size)
     }
 
     fn end(&self) -> Address {

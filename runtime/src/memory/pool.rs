@@ -59,7 +59,7 @@ fn default_pool(device: &Device) -> Result<Handle<Pool>> {
     if let Some(pool) = *slot {
         return Ok(pool);
     }
-    let raw = hip::call!(hipDeviceGetDefaultMemPool(_, device.ordinal))?;
+    let raw = hip::call!(hipDeviceGetDefaultMemPool(_, device.hip))?;
     Ok(*slot.insert(Handle::register(|_| Pool { raw, device: device.ordinal, owner: None })))
 }
 
@@ -102,6 +102,15 @@ impl CUmemAccessDesc {
     pub fn device(&self) -> Result<&'static Device> {
         device_at(self.location)
     }
+
+    pub fn for_hip(all: &[Self]) -> Result<Vec<Self>> {
+        all.iter().map(|each| Ok(Self { location: for_hip(each.location)?, ..*each })).collect()
+    }
+}
+
+/// A device's location, with HIP's number for it.
+pub(super) fn for_hip(location: CUmemLocation) -> Result<CUmemLocation> {
+    Ok(CUmemLocation { id: device_at(location)?.hip, ..location })
 }
 
 /// HIP's number for an attribute.
@@ -126,7 +135,7 @@ fn allocate(queue: &Queue, size: usize, pool: Handle<Pool>) -> Result<Address> {
         return queue.capture(Operation::Allocate(memory.clone())).map(|()| memory.base());
     }
     let base = hip::call!(hipMallocFromPoolAsync(_, size, from.raw, queue.raw()))?;
-    Ok(Allocation::record_on(from.device, Handle::NULL, Kind::Pooled(pool), base, size).base)
+    Ok(Allocation::record_on(from.device, Handle::NULL, Kind::Pooled(pool), base, size)?.base)
 }
 
 exports!(
@@ -192,8 +201,9 @@ exports!(
     }
 
     fn cuMemPoolCreate(pool: Out<Handle<Pool>>, properties: In<CUmemPoolProps>) -> Result {
-        let properties = properties.get()?;
+        let mut properties = properties.get()?;
         let device = properties.device()?.ordinal;
+        properties.location = for_hip(properties.location)?;
         pool.create(|| {
             let raw = hip::call!(hipMemPoolCreate(_, &properties))?;
             let owner = Some(hip::Owned::new(raw, hip::hipMemPoolDestroy));
@@ -223,13 +233,12 @@ exports!(
         pool: Handle<Pool>,
         location: In<CUmemLocation>,
     ) -> Result {
-        device_at(location.get()?)?;
-        flags.set(hip::call!(hipMemPoolGetAccess(_, pool.get()?.raw, &location.get()?))?)
+        let location = for_hip(location.get()?)?;
+        flags.set(hip::call!(hipMemPoolGetAccess(_, pool.get()?.raw, &location))?)
     }
 
     fn cuMemPoolSetAccess(pool: Handle<Pool>, access: In<CUmemAccessDesc>, count: usize) -> Result {
-        let access = access.slice(count)?;
-        access.iter().try_for_each(|each| each.device().map(drop))?;
+        let access = CUmemAccessDesc::for_hip(access.slice(count)?)?;
         hip::call!(hipMemPoolSetAccess(pool.get()?.raw, access.as_ptr(), count))
     }
 );

@@ -8,7 +8,7 @@ use cuda_abi::types::CUmemLocation;
 use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
 
-use super::pool::{device_at, device_for};
+use super::pool::{device_at, device_for, for_hip};
 use super::{Allocation, CUmemAccessDesc, Kind, hide};
 use crate::device::Device;
 use crate::handle::{Handle, object};
@@ -99,6 +99,11 @@ impl CUmemAllocationProp {
         Error::INVALID_VALUE.when(self.win32HandleMetaData != 0)?;
         device_for(self.r#type, self.location)
     }
+
+    fn for_hip(self) -> Result<Self> {
+        self.device()?;
+        Ok(Self { location: for_hip(self.location)?, ..self })
+    }
 }
 
 /// The access flags that a device has to the mapping at `address`, if there is one.
@@ -112,8 +117,8 @@ exports!(
         properties: In<CUmemAllocationProp>,
         which: u32,
     ) -> Result {
-        properties.get()?.device()?;
-        size.set(hip::call!(hipMemGetAllocationGranularity(_, &properties.get()?, which))?)
+        let properties = properties.get()?.for_hip()?;
+        size.set(hip::call!(hipMemGetAllocationGranularity(_, &properties, which))?)
     }
 
     fn cuMemAddressReserve(
@@ -153,7 +158,7 @@ exports!(
         properties.allocFlags.compressionType = 0;
         hold.create(|| {
             let hip = hip::Owned::new(
-                hip::call!(hipMemCreate(_, size, &properties, flags))?,
+                hip::call!(hipMemCreate(_, size, &properties.for_hip()?, flags))?,
                 hip::hipMemRelease,
             );
             Ok(Handle::register(|handle| Physical {
@@ -213,8 +218,7 @@ exports!(
         device.select()?;
         hip::call!(hipMemMap(base, size, offset, memory.hip.raw, flags))?;
         layout.mapped.insert(base, Mapping { size, memory, access: BTreeMap::new() });
-        Allocation::record_on(device.ordinal, Handle::NULL, Kind::Mapped, base, size);
-        Ok(())
+        Allocation::record_on(device.ordinal, Handle::NULL, Kind::Mapped, base, size).map(drop)
     }
 
     fn cuMemUnmap(start: Address, size: usize) -> Result {
@@ -236,10 +240,10 @@ exports!(
     ) -> Result {
         driver::get()?;
         let (access, mut layout) = (access.slice(count)?, LAYOUT.lock());
-        access.iter().try_for_each(|each| each.device().map(drop))?;
+        let for_hip = CUmemAccessDesc::for_hip(access)?;
         layout.tiling(start, size)?;
         for (&base, mapping) in layout.mapped.range_mut(start..start + size) {
-            hip::call!(hipMemSetAccess(base, mapping.size, access.as_ptr(), count))?;
+            hip::call!(hipMemSetAccess(base, mapping.size, for_hip.as_ptr(), count))?;
             mapping.access.extend(access.iter().map(|each| (each.location.id, each.flags)));
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! From a kernel's PTX to code that HIP has loaded.
 
 use std::ffi::CStr;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use cuda_abi::types::{
     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
@@ -13,7 +13,7 @@ use super::Module;
 use super::logs::code_of;
 use super::patch::CodeObject;
 use crate::context::Context;
-use crate::{driver, hip};
+use crate::{driver, hip, memory};
 
 pub struct Code {
     /// For questions about it. A launch takes [`Code::entry`].
@@ -62,6 +62,15 @@ impl Code {
         let compiled = jit.and_then(|jit| jit.kernel_within(program, &name, target, limit));
         let mut object = CodeObject::parse(compiled.map_err(|error| explain(&name, &error))?.code)?;
         object.fill_slots(|slot| supply(module, slot))?;
+        if !context.device.has_host_calls()? && object.drop_host_calls()? {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "this machine has no PCIe atomics, so in kernels such as {name} printf prints \
+                     nothing, a failed assert gives its error but no message, and malloc returns null"
+                )
+            });
+        }
         let is_guarded = context.faults.is_guarded() || object.has_state();
         let first = Loaded::new(context, c_name, object, is_guarded)?;
         let function = first.function;
@@ -91,6 +100,9 @@ fn supply(module: &Module, slot: &str) -> Result<Address> {
     match slot {
         FAULT_VARIABLE => Ok(faults.expect_trap()),
         supplied::STOP => faults.stop_address(device),
+        supplied::REMOTE_PAGES => memory::remote_pages(device),
+        supplied::TICK => device.tick(),
+        supplied::HOST_CALLS => device.has_host_calls().map(Address::from),
         variable => module.variables()?.address_of(variable),
     }
 }

@@ -64,6 +64,18 @@ impl CodeObject {
         self.symbols.iter().any(|it| it.is_variable && !it.name.starts_with(&prefix))
     }
 
+    /// Makes the metadata ask for no hostcall buffer, since HIP refuses a launch if it has none to
+    /// give. Gives whether it did ask. The other name is as long, and its argument is always zero.
+    pub fn drop_host_calls(&mut self) -> Result<bool> {
+        let notes = notes(&self.bytes).map_err(|cause| Error::INVALID_IMAGE.because(cause))?;
+        let text = self.bytes.get(notes.clone()).ok_or(Error::INVALID_IMAGE)?;
+        let Some(at) = memchr::memmem::find(text, b"hidden_hostcall_buffer") else {
+            return Ok(false);
+        };
+        *self.field(notes.start + at)? = *b"hidden_global_offset_x";
+        Ok(true)
+    }
+
     /// Makes `kernel` start in the guard, and the guard look at the word at `stop`.
     pub fn guard(&mut self, kernel: &str, target: TargetId, stop: Address) -> Result {
         let (guard, entry) = (self.symbol(GUARD)?, self.symbol(kernel)?);
@@ -94,6 +106,14 @@ impl CodeObject {
         }
         Ok(())
     }
+}
+
+/// Where the metadata is in the file.
+fn notes(bytes: &[u8]) -> object::Result<Range<usize>> {
+    let sections = FileHeader64::<LittleEndian>::parse(bytes)?.sections(LittleEndian, bytes)?;
+    let notes = sections.section_by_name(LittleEndian, b".note");
+    let (start, size) = notes.and_then(|(_, it)| it.file_range(LittleEndian)).unwrap_or_default();
+    Ok(start as usize..start.saturating_add(size) as usize)
 }
 
 fn symbols(bytes: &[u8]) -> object::Result<Vec<Symbol>> {

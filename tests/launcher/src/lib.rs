@@ -37,6 +37,13 @@ pub struct Launch {
     pub output_size: usize,
 }
 
+impl Launch {
+    /// Whether its buffers are in pinned memory of the host, which its kernel's name says.
+    pub fn is_on_host(&self) -> bool {
+        self.kernel.ends_with("_on_host")
+    }
+}
+
 /// Every launch gets this much dynamic shared memory.
 pub const DYNAMIC_SHARED_BYTES: u32 = 1024;
 
@@ -60,12 +67,12 @@ pub trait Driver {
     fn load(&self, image: &[u8]) -> Result<Self::Module>;
     /// Unloads it.
     fn unload(&self, module: Self::Module) -> Result<()>;
-    /// Allocates device memory that holds these bytes, and gives its address.
-    fn upload(&self, bytes: &[u8]) -> Result<u64>;
-    /// Copies device memory to `bytes`.
+    /// Allocates device memory, or pinned memory, that holds these bytes, and gives its address.
+    fn upload(&self, bytes: &[u8], on_host: bool) -> Result<u64>;
+    /// Copies such memory to `bytes`.
     fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()>;
-    /// Frees device memory.
-    fn free(&self, address: u64) -> Result<()>;
+    /// Frees it.
+    fn free(&self, address: u64, on_host: bool) -> Result<()>;
     /// Launches a kernel with two pointers, and waits for it.
     fn launch(&self, module: &Self::Module, launch: &Launch, pointers: [u64; 2]) -> Result<()>;
 }

@@ -49,16 +49,17 @@ impl Printed {
 
 fn run_launch<D: Driver>(driver: &D, module: &D::Module, launch: &Launch) -> Result<Vec<u8>> {
     let mut bytes = [&vec![0; launch.output_size][..], &GUARD].concat();
-    let input = driver.upload(&[&launch.input[..], &GUARD].concat())?;
-    let output = driver.upload(&bytes)?;
+    let on_host = launch.is_on_host();
+    let input = driver.upload(&[&launch.input[..], &GUARD].concat(), on_host)?;
+    let output = driver.upload(&bytes, on_host)?;
     // SAFETY: `alarm` has no preconditions.
     let set_alarm = |seconds| unsafe { libc::alarm(seconds) };
     set_alarm(SECONDS_PER_LAUNCH);
     driver.launch(module, launch, [input, output])?;
     set_alarm(0);
     driver.download(output, &mut bytes)?;
-    driver.free(input)?;
-    driver.free(output)?;
+    driver.free(input, on_host)?;
+    driver.free(output, on_host)?;
     ensure!(bytes.split_off(launch.output_size) == GUARD, "the kernel wrote past its output");
     Ok(bytes)
 }

@@ -8,13 +8,24 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use programs::{driver_kernels, driver_program, run, source};
-use test_support::{command, exit_with, fail, scratch, succeed};
+use test_support::{carmine, command, exit_with, fail, product, scratch, succeed};
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| scratch("driver-programs"));
 static PTX: LazyLock<PathBuf> = LazyLock::new(|| {
     driver_kernels("cuda12", &["-ptx", "-arch=sm_86"], FOLDER.join("kernels.ptx"))
 });
 static LOAD: LazyLock<PathBuf> = LazyLock::new(|| driver_program("load", &FOLDER));
+static ODD_HIP: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (library, real) = (FOLDER.join("odd_hip.so"), product().pinned_hip().unwrap());
+    let mut compiler = command("cc");
+    compiler.args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source("driver/odd_hip.c"));
+    // An RPATH comes before the library path of a newer ROCm.
+    let folder = real.parent().unwrap().display();
+    succeed(
+        compiler.arg(format!("-Wl,--no-as-needed,--disable-new-dtags,-rpath,{folder}")).arg(&real),
+    );
+    library
+});
 
 /// Runs a program on each target, and gives the last run's standard error.
 fn passes(name: &str, targets: &[&str]) -> String {
@@ -122,6 +133,40 @@ fn cuda_visible_devices_picks_and_orders_the_devices() {
     assert_eq!(names("0,1"), [false, true]);
     assert_eq!(names("1"), [true]);
     assert_eq!(succeed(run("gfx1100", &LOAD).arg(&*PTX).env("CUDA_VISIBLE_DEVICES", "")), "100\n");
+}
+
+#[test]
+fn an_unknown_gpu_is_left_out_and_the_others_work() {
+    let odd = |program: &Path| {
+        let mut odd = run("gfx1100,gfx942", program);
+        odd.arg(&*PTX).env("CARMINE_HIP", &*ODD_HIP);
+        odd
+    };
+    let said = fail(0, &mut odd(&driver_program("memory", &scratch("driver-unknown-gpu"))));
+    assert!(said.contains("carmine: GPU 0 is left out:") && said.contains("gfx9999"), "{said}");
+    let mut detect = carmine();
+    detect.args(["targets", "--detect"]).env("CARMINE_EMULATE", "gfx1100,gfx942");
+    assert!(succeed(detect.env("CARMINE_HIP", &*ODD_HIP)).starts_with("gfx942"));
+}
+
+#[test]
+fn the_global_timer_goes_by_the_rate_that_hip_reports() {
+    let program = driver_program("timer", &FOLDER);
+    succeed(run("gfx1100", &program).arg("1"));
+    succeed(run("gfx90a", &program).arg("1"));
+    succeed(run("gfx1100,gfx942", &program).arg("2").env("CARMINE_HIP", &*ODD_HIP));
+}
+
+#[test]
+fn the_log_names_the_hip_in_use_and_warns_if_it_is_too_old() {
+    let version = std::env::var("CARMINE_TEST_ROCM").unwrap_or("6.3".into());
+    let log = log_of(&mut load(&PTX, &FOLDER));
+    assert!(log.contains(&format!("running on HIP {version}\n")), "{log}");
+    let mut old = carmine();
+    let output =
+        exit_with(0, old.args(["run", "--emulate", "gfx1152", "--"]).args([&*LOAD, &*PTX]));
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(said.contains("HIP 6.3 is too old for gfx1152: it does not know"), "{said}");
 }
 
 #[test]

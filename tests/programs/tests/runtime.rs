@@ -2,10 +2,12 @@
 //!
 //! They are linked with an RPATH to NVIDIA's own libraries, which `carmine run` must overcome.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Output;
 
 use programs::{nvidia, run, source};
+use serde_json::Value;
 use test_support::{EMULATED_TARGETS, command, exit_with, fail, scratch, succeed, toolchain};
 
 /// Has nvcc build for its own default, sm_52, where CUB's blocks talk through `ld.cg` and `st.cg`.
@@ -95,6 +97,48 @@ fn a_failed_kernel_ends_its_launch_and_the_work_behind_it() {
         let said = fail(0, &mut run(target, &program));
         // The two bad accesses. Anything more is a wave that waited in vain, or broke a rule.
         assert_eq!(said.matches("carmine emulator: ").count(), 2, "{target}: {said}");
+    }
+}
+
+#[test]
+fn atomics_are_never_lost_and_are_single_instructions_on_device_memory() {
+    let program = build("cuda12", "remote_atomics", &[], "shared");
+    for target in ["gfx1100", "gfx942", "gfx1201"] {
+        let stats = program.with_file_name(target);
+        let two = format!("{target},{target}");
+        succeed(run(&two, &program).env("CARMINE_EMULATOR_STATS", &stats));
+        // For each wave: the pointer, and four atomics that each may look at the table first.
+        let accesses = |kernel: &str| {
+            let launches = fs::read_to_string(&stats).unwrap();
+            let all = launches.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+            let own = all.filter(|launch| launch["kernel"] == kernel);
+            let count = |launch: Value| {
+                let [global, flat] = ["global", "flat"].map(|it| launch["classes"][it].as_u64());
+                (global.unwrap_or(0) + flat.unwrap_or(0))
+                    .div_ceil(launch["waves"].as_u64().unwrap())
+            };
+            own.map(count).collect::<Vec<_>>()
+        };
+        let (near, far) = (accesses("on_device"), accesses("elsewhere"));
+        assert!(near.len() == 2 && near.iter().all(|count| *count <= 9), "{target}: {near:?}");
+        assert!(far.len() == 5 && far.iter().all(|count| *count > 9), "{target}: {far:?}");
+        let mut unmended = run(&two, &program);
+        let said = fail(1, unmended.env("CARMINE_WITHOUT_ANSWER", "remote_atomic"));
+        assert!(said.contains("rule `host-atomic` is broken"), "{said}");
+    }
+}
+
+#[test]
+fn kernels_that_may_print_start_on_a_machine_with_no_pcie_atomics() {
+    let program = build("cuda12", "no_host_calls", &[], "shared");
+    for target in ["gfx1100", "gfx942"] {
+        let output = exit_with(0, run(target, &program).env("CARMINE_EMULATOR_PCIE_ATOMICS", "0"));
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.stdout.is_empty() && said.lines().count() == 1, "{said}");
+        assert!(
+            said.contains("no PCIe atomics") && said.contains("printf prints nothing"),
+            "{said}"
+        );
     }
 }
 

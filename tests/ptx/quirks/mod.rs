@@ -33,6 +33,7 @@ reproducers! {
     scalar_after_fence: two_blocks(&[&[1u32][..], &[0; 64]].concat());
     sunk_load: Case::threads(128, |t| [t ^ 64, 0]).input(&[999u32; 4]);
     cached_poll: two_blocks(&[0]);
+    atomics_on_host: atomics_on_host();
     assembly_hazard: assembly_hazard();
     sunk_permute: Case::threads(THREADS, |t| if t & 16 == 0 { [(t + 16).pow(2) + 1, 1] } else { [0; 2] }).input(&[1u32; 384]);
     hoisted_phi: Case::threads(THREADS, |t| [[4u32, 3, 7, 4][t as usize % 4], t % 4]).input(&rows(|_| [3, 4, 5, 7]));
@@ -72,6 +73,14 @@ fn two_blocks(input: &[u32]) -> Case {
 fn released() -> Case {
     let output: Vec<u32> = [1].into_iter().chain(0..THREADS).collect();
     Case::expecting(&output).input(&[0u32]).shape([1; 3], [THREADS, 1, 1])
+}
+
+/// Each thread's operand is its index less 40.
+fn atomics_on_host() -> Case {
+    let xor = (0..THREADS).fold(0, |all, t| all ^ t.wrapping_sub(40));
+    let (lowest, turns) = (-40i32 as u32, THREADS % 10);
+    let words = [!0, !0, lowest, turns, 10 - turns, xor, THREADS - 41, 0, lowest, !0, !0, !0, 0x70];
+    Case::expecting(&words).shape([1; 3], [THREADS, 1, 1])
 }
 
 /// Each sum starts at 1, and gets four products of 2 and 3.

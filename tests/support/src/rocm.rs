@@ -10,7 +10,7 @@ use crate::toolchain;
 pub const NEWEST_ROCM: &str = "7.2";
 
 /// The emulated GPUs that the pinned HIP does not know.
-const BEYOND_THE_PINNED_HIP: [&str; 2] = ["gfx950", "gfx1153"];
+const BEYOND_THE_PINNED_HIP: [&str; 3] = ["gfx950", "gfx1152", "gfx1153"];
 
 /// Debian's packages of a ROCm, with the C library that they were built for.
 pub struct Rocm(PathBuf);

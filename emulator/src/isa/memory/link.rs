@@ -29,8 +29,9 @@ impl Needs {
         let float = kind.contains('f');
         let caches_remote = machine.cdna3 || machine.generation >= 12;
         let system = instruction.flag("sc1") || instruction.modifier("scope") == Some("SCOPE_SYS");
+        let carries_atomics = crate::settings::get().is_ok_and(|settings| settings.pcie_atomics);
         match stem {
-            "add" | "swap" | "cmpswap" if !float => Needs::Nothing,
+            "add" | "swap" | "cmpswap" if !float && carries_atomics => Needs::Nothing,
             _ if caches_remote && !system => Needs::Nothing,
             _ if float && !caches_remote => Needs::CoarseGrained,
             _ => Needs::Local,

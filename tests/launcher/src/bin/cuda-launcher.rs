@@ -53,9 +53,12 @@ impl Driver for Cuda {
         Ok(())
     }
 
-    fn upload(&self, bytes: &[u8]) -> Result<u64> {
+    fn upload(&self, bytes: &[u8], on_host: bool) -> Result<u64> {
         let mut address = 0;
-        call!(cuMemAlloc_v2(&mut address, bytes.len()));
+        match on_host {
+            true => call!(cuMemAllocHost_v2((&raw mut address).cast(), bytes.len())),
+            false => call!(cuMemAlloc_v2(&mut address, bytes.len())),
+        }
         call!(cuMemcpyHtoD_v2(address, bytes.as_ptr().cast(), bytes.len()));
         Ok(address)
     }
@@ -65,8 +68,11 @@ impl Driver for Cuda {
         Ok(())
     }
 
-    fn free(&self, address: u64) -> Result<()> {
-        call!(cuMemFree_v2(address));
+    fn free(&self, address: u64, on_host: bool) -> Result<()> {
+        match on_host {
+            true => call!(cuMemFreeHost(address as _)),
+            false => call!(cuMemFree_v2(address)),
+        }
         Ok(())
     }
 

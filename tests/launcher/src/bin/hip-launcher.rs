@@ -37,20 +37,36 @@ impl Driver for Hip {
         Ok(())
     }
 
-    fn upload(&self, bytes: &[u8]) -> Result<u64> {
+    fn upload(&self, bytes: &[u8], on_host: bool) -> Result<u64> {
         let mut address = null_mut();
-        call!(hipMalloc(&mut address, bytes.len()));
-        call!(hipMemcpyHtoD(address, bytes.as_ptr() as _, bytes.len()));
+        match on_host {
+            true => call!(hipHostMalloc(&mut address, bytes.len(), hipHostMallocCoherent)),
+            false => call!(hipMalloc(&mut address, bytes.len())),
+        }
+        call!(hipMemcpy(
+            address,
+            bytes.as_ptr().cast(),
+            bytes.len(),
+            hipMemcpyKind::hipMemcpyDefault
+        ));
         Ok(address as u64)
     }
 
     fn download(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
-        call!(hipMemcpyDtoH(bytes.as_mut_ptr().cast(), address as _, bytes.len()));
+        call!(hipMemcpy(
+            bytes.as_mut_ptr().cast(),
+            address as _,
+            bytes.len(),
+            hipMemcpyKind::hipMemcpyDefault
+        ));
         Ok(())
     }
 
-    fn free(&self, address: u64) -> Result<()> {
-        call!(hipFree(address as _));
+    fn free(&self, address: u64, on_host: bool) -> Result<()> {
+        match on_host {
+            true => call!(hipHostFree(address as _)),
+            false => call!(hipFree(address as _)),
+        }
         Ok(())
     }
 
