@@ -18,6 +18,7 @@ mod precompile;
 mod report;
 mod run;
 mod search;
+mod selftest;
 mod worker;
 
 use std::io::{self, Write};
@@ -49,6 +50,8 @@ enum Command {
     Targets(list_targets::Args),
     /// Show what was found of ROCm and the GPU, and run a kernel.
     Doctor,
+    /// Run Carmine's own tests on this machine's GPU, and write a report.
+    Selftest(selftest::Args),
     /// Print a shell's completion script.
     Completions {
         /// The shell.
@@ -58,6 +61,8 @@ enum Command {
     NvvmToPtx(nvvm::Args),
     #[command(hide = true)]
     Worker(worker::Args),
+    #[command(hide = true)]
+    SelftestRunner,
 }
 
 /// A mistake in the command line that clap cannot see.
@@ -83,6 +88,8 @@ fn main() -> ExitCode {
         Command::Asm(args) => assemble::run(args),
         Command::Targets(args) => list_targets::run(args),
         Command::Doctor => doctor::run(),
+        Command::Selftest(args) => selftest::run(args),
+        Command::SelftestRunner => selftest::serve(),
         Command::Completions { shell } => completions(shell),
         Command::NvvmToPtx(args) => nvvm::run(args),
         Command::Worker(args) => worker::run(args),

@@ -99,6 +99,14 @@ impl Install {
         })
     }
 
+    /// The folder with the checks of `carmine selftest`. In a checkout it may not be there yet.
+    pub fn selftest_checks(&self) -> PathBuf {
+        match self {
+            Install::Release(root) => root.join("share/carmine/selftest"),
+            Install::Checkout(output) => output.join("selftest"),
+        }
+    }
+
     /// A file or folder in the pinned ROCm's `lib`, such as `amdgcn/bitcode` or `libstdc++.so.6`.
     pub fn pinned(&self, name: &str) -> Result<PathBuf, Error> {
         let rocm = match self {

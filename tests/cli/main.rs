@@ -14,6 +14,7 @@ mod nvvm;
 mod precompile;
 mod real_kernels;
 mod recording;
+mod selftest;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -12,6 +12,7 @@ mod fuzz;
 mod process;
 mod record;
 mod rocm;
+mod selftest;
 mod sweep;
 mod test;
 mod toolchain;
@@ -50,6 +51,8 @@ enum Task {
     Clients(clients::Args),
     /// Run the tests under ROCm 6.4 and 7.2, with ROCr's own loader and with rocBLAS.
     Rocm(rocm::Args),
+    /// Run `carmine selftest` from the checkout.
+    Selftest(selftest::Args),
 }
 
 fn main() -> ExitCode {
@@ -67,6 +70,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(args),
         Task::Clients(args) => clients::run(args),
         Task::Rocm(args) => rocm::run(args),
+        Task::Selftest(args) => selftest::run(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

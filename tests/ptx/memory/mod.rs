@@ -20,6 +20,7 @@ test_ptx!(async_copies, with_input(async_copies));
 test_ptx!(stack_allocation, Case::threads(THREADS, stack_allocation));
 test_ptx!(register_packing, with_input(register_packing));
 test_ptx!(message_passing, message_passing());
+test_ptx!(relay, relay());
 test_ptx!(contended_integers, in_four_blocks(&contended_integers()));
 test_ptx!(contended_floats, in_four_blocks(&contended_floats()));
 test_ptx!(unique_tickets, in_four_blocks(&[1; GRID as usize + 1]).input(&[0u32; 2]));
@@ -91,6 +92,14 @@ fn register_packing(t: u32) -> [u32; 3] {
 fn message_passing() -> Case {
     let received = Case::threads(THREADS, |t| [t + 1, t + 2, t + 3, t + 4]);
     received.input(&[0u32; 8 * THREADS as usize]).shape([2, 1, 1], [THREADS, 1, 1])
+}
+
+fn relay() -> Case {
+    const BLOCKS: u32 = 96;
+    let step = |t: u32, value: u32, place: u32| value.wrapping_mul(3).wrapping_add(place + t);
+    let row =
+        Case::threads(THREADS, |t| [(0..BLOCKS).fold(0, |value, place| step(t, value, place))]);
+    row.input(&[0u32; 2]).shape([BLOCKS, 1, 1], [THREADS, 1, 1])
 }
 
 fn contended_integers() -> [u32; 10] {

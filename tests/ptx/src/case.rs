@@ -1,6 +1,9 @@
 //! What a case runs with and expects, and when two outputs count as equal.
 
 use launcher::{Launch, Reply};
+use selftest::{Allowed, Check, Expected, Leeway};
+
+use crate::selftest_launch;
 
 /// A type that inputs and outputs are written in.
 pub trait Scalar: Copy {
@@ -52,6 +55,15 @@ pub enum Bound {
     Absolute(f64),
     /// At most this fraction of the expected value from it.
     Relative(f64),
+}
+
+impl Bound {
+    fn limit(self, expected: f64) -> f64 {
+        match self {
+            Bound::Absolute(limit) => limit,
+            Bound::Relative(fraction) => fraction * expected.abs(),
+        }
+    }
 }
 
 /// A launch of a conformance kernel and its expected result.
@@ -117,6 +129,32 @@ impl Case {
         Launch { kernel: kernel.into(), grid, block, input, output_size: self.expected.len() }
     }
 
+    /// The same for `carmine selftest`, but for the PTX.
+    pub(crate) fn check(&self, kernel: &str) -> Check {
+        let leeway = |(element, bytes): (usize, &[u8])| {
+            let value = self.element.as_float(bytes)?;
+            let limit = self.bound?.limit(value);
+            let allowed = Allowed::Floats(value - limit, value + limit);
+            (!value.is_infinite()).then_some(Leeway {
+                element,
+                first_bit: 0,
+                bits: 8 * bytes.len() as u32,
+                allowed,
+            })
+        };
+        let leeway =
+            self.expected.chunks(self.element.size).enumerate().filter_map(leeway).collect();
+        let output =
+            Expected { leeway, ..Expected::exactly(self.expected.clone(), self.element.size) };
+        Check {
+            name: kernel.into(),
+            launches: vec![selftest_launch(self.launch(kernel), output)],
+            printed: self.lines.clone(),
+            error: self.error.map(String::from),
+            ..Check::default()
+        }
+    }
+
     /// How a reply differs from what is expected.
     pub(crate) fn judge(&self, reply: &Reply) -> Result<(), String> {
         self.compare(&reply.outputs[0], &self.expected, 1.0)?;
@@ -140,10 +178,7 @@ impl Case {
         let element = self.element;
         let close = |actual, expected| {
             let (actual, expected) = (element.as_float(actual)?, element.as_float(expected)?);
-            let limit = match self.bound? {
-                Bound::Absolute(limit) => limit,
-                Bound::Relative(fraction) => fraction * expected.abs(),
-            };
+            let limit = self.bound?.limit(expected);
             Some(
                 (actual - expected).abs() <= limit * bounds || actual.is_nan() && expected.is_nan(),
             )

@@ -7,6 +7,7 @@
 mod answers;
 mod case;
 mod child;
+mod export;
 mod gpu;
 mod interpreted;
 pub mod recorded;
@@ -14,6 +15,7 @@ mod suite;
 
 pub use answers::verdict_with;
 pub use case::{Bound, Case, Scalar};
+pub use export::selftest_launch;
 pub use gpu::{Gpu, code_object};
 pub use interpreted::{interpret, sanitize};
 pub use launcher::{Launch, Reply, Request};
@@ -58,7 +60,9 @@ macro_rules! test_ptx {
 
             #[test]
             fn [<$name _hip>]() {
-                [<$name:upper _CASE>].through_hip();
+                if ![<$name:upper _CASE>].export(module_path!()) {
+                    [<$name:upper _CASE>].through_hip();
+                }
             }
 
             #[test]

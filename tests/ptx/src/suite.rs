@@ -4,9 +4,10 @@ use std::fs;
 use std::sync::OnceLock;
 
 use launcher::{Reply, Request};
+use selftest::Check;
 use test_support::{ptxas, succeed};
 
-use crate::{Case, Gpu, code_object, gpu, interpret, recorded};
+use crate::{Case, Gpu, code_object, export, gpu, interpret, recorded};
 
 /// The orders of threads in which the interpreter runs each case.
 const SEEDS: u64 = 4;
@@ -33,6 +34,15 @@ impl Conformance {
         Gpu::all()
             .iter()
             .zip(self.hip_outcomes.get_or_init(|| Gpu::all().iter().map(run).collect()))
+    }
+
+    /// Saves the case of this `module` and gives true, if checks for `carmine selftest` are wanted.
+    pub fn export(&self, module: &str) -> bool {
+        let Some(folder) = selftest::export_folder() else { return false };
+        let (group, is_racy) = export::group(module);
+        let (group, ptx) = (group.into(), self.ptx.into());
+        Check { group, ptx, is_racy, ..self.case.check(self.name) }.save(&folder).unwrap();
+        true
     }
 
     /// Our code object gives the expected output on every GPU.

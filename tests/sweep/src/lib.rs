@@ -3,6 +3,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod exact;
+pub mod export;
 mod expression;
 mod form;
 mod format;

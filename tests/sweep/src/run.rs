@@ -84,7 +84,7 @@ fn sweep_some(family: &str, mut forms: Vec<Form>, count: usize) {
 }
 
 /// Puts forms with the same operand types in kernels, and kernels for one architecture in modules.
-fn modules(
+pub(crate) fn modules(
     forms: &[Form],
     setting: Setting,
     rng: &mut Rng,

@@ -5,9 +5,11 @@
 
 use std::fmt::Write;
 use std::ops::Range;
+use std::path::Path;
 
 use conformance::{Gpu, Launch, Reply, assert_valid, sanitize};
 use fastrand::Rng;
+use selftest::Expected;
 
 const THREADS: usize = 128;
 /// The most rounds of flags, each of which has a word for every thread.
@@ -250,6 +252,17 @@ fn kernel(seed: u64, repertoire: Repertoire) -> (String, (Launch, Vec<u32>)) {
     );
     let (kernel, input) = (format!("seed{seed}"), vec![0; 4].into());
     (text, (Launch { kernel, grid: [1; 3], block, input, output_size: 4 * THREADS }, values))
+}
+
+/// Saves the kernels of these seeds as checks of `carmine selftest`.
+pub fn export(folder: &Path, seeds: Range<u64>) {
+    for seed in seeds {
+        let (text, (launch, values)) = kernel(seed, Repertoire::Compiled);
+        let output = Expected::exactly(values.into_iter().flat_map(u32::to_le_bytes).collect(), 4);
+        let (names, ptx) =
+            (("ordering and waiting", &*format!("seed{seed}")), crate::header(89) + &text);
+        crate::export::save(folder, names, ptx, [(launch, output)].into_iter(), true);
+    }
 }
 
 /// Runs the kernels of these seeds on the interpreter, whose sanitizer must find nothing. If they are

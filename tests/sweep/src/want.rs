@@ -69,8 +69,9 @@ impl Want {
 }
 
 impl Near {
-    fn accepts(&self, actual: u64) -> bool {
-        let Near { format, value, error, ftz, zero_bits } = *self;
+    /// The least and the greatest value, and whether a flushed one will do too.
+    pub fn interval(&self) -> (f64, f64, bool) {
+        let Near { format, value, error, ftz, .. } = *self;
         // An end of the interval that overflows or is flushed takes the results beyond it along.
         let end = |end: f64| {
             let bits = format.encode(end, Rounding::NearestEven);
@@ -79,7 +80,13 @@ impl Near {
         };
         let (low, high) = (end(value - error), end(value + error));
         let tiny = format.value(format.smallest_normal());
-        let flushed = ftz && format.value(actual) == 0.0 && low < tiny && high > -tiny;
+        (low, high, ftz && low < tiny && high > -tiny)
+    }
+
+    fn accepts(&self, actual: u64) -> bool {
+        let Near { format, ftz, zero_bits, .. } = *self;
+        let (low, high, may_flush) = self.interval();
+        let flushed = may_flush && format.value(actual) == 0.0;
         ((low..=high).contains(&format.value(actual)) || flushed)
             && !(ftz && format.is_subnormal(actual))
             && actual & mask(zero_bits) == 0

@@ -11,7 +11,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 use install::{DROP_IN_LIBRARIES, EMULATOR, Install, PRIVATE_DIR};
 
-use crate::{build, process};
+use crate::{build, process, selftest};
 
 const NAME: &str = concat!("carmine-", env!("CARGO_PKG_VERSION"), "-linux-x86_64");
 const DEVICE_BITCODE: &str = "amdgcn/bitcode";
@@ -51,6 +51,9 @@ pub fn dist() -> Result<()> {
     let elsewhere = tempfile::Builder::new().prefix("carmine release ").tempdir()?;
     process::run(Command::new("tar").arg("-xzf").arg(&tarball).current_dir(&elsewhere))?;
     verify(&elsewhere.path().join(NAME))?;
+    let mut checks = Command::new(elsewhere.path().join(NAME).join("bin/carmine"));
+    checks.args(["selftest", "--emulate", "gfx1100"]);
+    process::run(checks.current_dir(&elsewhere).env_clear())?;
     println!("{}\n{}", tree.display(), tarball.display());
     Ok(())
 }
@@ -79,6 +82,7 @@ fn lay_out(root: &Path) -> Result<()> {
         }
     }
 
+    selftest::export(&Install::Release(root.into()).selftest_checks())?;
     for (shell, file) in COMPLETIONS {
         let script = process::output(Command::new(built.binary()?).args(["completions", shell]))?;
         fs::write(make_room(&root.join(file))?, script)?;

@@ -8,10 +8,13 @@ mod regression;
 
 use std::fs;
 use std::ops::Range;
+use std::path::Path;
 
 use conformance::{Gpu, Launch, Reply, assert_valid, sanitize};
+use selftest::Expected;
 use test_support::scratch;
 
+use crate::export;
 use crate::form::Form;
 pub use reduce::reduce;
 pub use regression::check_regression;
@@ -143,7 +146,19 @@ pub fn check(seeds: Range<u64>) {
     assert!(failures.is_empty(), "{}\nthe PTX is in {}", failures.join("\n"), folder.display());
 }
 
-fn check_module(programs: Vec<(u64, Program)>, gpu: Option<&Gpu>) -> (String, Vec<String>) {
+/// Saves the kernels of these seeds as checks of `carmine selftest`.
+pub fn export(folder: &Path, seeds: Range<u64>) {
+    let forms = generate::usable_forms();
+    for seed in seeds {
+        let (ptx, launches, expected) = module(vec![(seed, generate::program(seed, &forms))]);
+        let outputs = expected.into_iter().map(|bytes| Expected::exactly(bytes, 8));
+        let names = ("random kernels", &*format!("seed{seed}"));
+        export::save(folder, names, ptx, launches.into_iter().zip(outputs), false);
+    }
+}
+
+/// The PTX of these programs, their launches, and the outputs that they must give.
+fn module(programs: Vec<(u64, Program)>) -> (String, Vec<Launch>, Vec<Vec<u8>>) {
     let (mut ptx, mut launches, mut expected) = (crate::header(89), Vec::new(), Vec::new());
     for (seed, mut program) in programs {
         expected.push(evaluate::settle(&mut program));
@@ -158,6 +173,11 @@ fn check_module(programs: Vec<(u64, Program)>, gpu: Option<&Gpu>) -> (String, Ve
             output_size,
         });
     }
+    (ptx, launches, expected)
+}
+
+fn check_module(programs: Vec<(u64, Program)>, gpu: Option<&Gpu>) -> (String, Vec<String>) {
+    let (ptx, launches, expected) = module(programs);
     let mut failures = differences(
         "the interpreter",
         sanitize("random", &ptx, &launches, 1),
