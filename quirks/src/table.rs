@@ -89,11 +89,6 @@ table! {
     "Integer atomics other than add, exchange and compare-and-swap are lost on the way over PCIe.",
     "They are compare-and-swap loops, unless the runtime's table shows the memory to be the GPU's own.";
 
-    AddOfZero "add_of_zero", ALL;
-    [atomics_on_host 19 gfx1100];
-    "An atomic addition of zero becomes an `or`, which PCIe does not carry.",
-    "The addition is volatile.";
-
     AssemblyHazard "assembly_hazard", ALL;
     [assembly_hazard 19 gfx942];
     "Hazards are not covered inside a block of assembly, where modes are switched.",

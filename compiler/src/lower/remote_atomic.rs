@@ -41,31 +41,22 @@ pub fn read_modify_write<'a>(
     operand: Val<'a>,
 ) -> Val<'a> {
     let (ir, ordered) = (op.ir, scope(op).with(ordering(op)));
-    let single = |flag: &str| {
+    let single = || {
         // Without this promise LLVM 22 makes a loop of it.
-        let text =
-            format!("atomicrmw {flag} {name} $0, $1 {ordered}, !amdgpu.no.remote.memory !{{}}");
+        let text = format!("atomicrmw {name} $0, $1 {ordered}, !amdgpu.no.remote.memory !{{}}");
         ir.instruction(&text, &[pointer, operand])
     };
     let is_cached = ir.target.has_remote_atomics && scope(op) != Scope::System;
-    if pointer.points_to(Memory::Lds) || is_cached || name == "xchg" {
-        return single("");
-    }
-    if name == "add" {
-        let may_be_zero = operand.known().is_none_or(|known| known == 0);
-        return single(if may_be_zero && ir.backend.answers(Quirk::AddOfZero) {
-            "volatile"
-        } else {
-            ""
-        });
+    if pointer.points_to(Memory::Lds) || is_cached || matches!(name, "add" | "xchg") {
+        return single();
     }
     let looped = || {
         let update = |old| result(name, old, operand);
         with_fences(op, || ir.update_atomically(pointer, operand.bits(), scope(op), update))
     };
     match op.emitter.shared.linkage {
-        _ if !ir.backend.answers(Quirk::RemoteAtomic) => single(""),
+        _ if !ir.backend.answers(Quirk::RemoteAtomic) => single(),
         Linkage::SelfContained => looped(),
-        Linkage::Patched => ir.choose(may_be_remote(op, pointer), looped, || single("")),
+        Linkage::Patched => ir.choose(may_be_remote(op, pointer), looped, single),
     }
 }
