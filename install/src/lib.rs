@@ -8,6 +8,7 @@
 //! | the pinned ROCm | `lib/carmine/rocm/` | `.toolchain/rocm/` |
 
 mod libraries;
+mod nvidia;
 mod system;
 
 use std::ffi::{CStr, OsStr};
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io, iter};
 
 pub use libraries::{DROP_IN_LIBRARIES, EMULATOR, Library, REDIRECTOR};
+pub use nvidia::NvidiaLibrary;
 pub use system::{amd_gpus, chosen_hip, has_amd_gpu, hip_version, system_hip};
 
 /// The folder of a release tree that holds what must stay off the library path.

@@ -21,6 +21,7 @@ mod module;
 mod occupancy;
 mod operation;
 mod own_kernels;
+mod private;
 mod stream;
 
 use std::fmt::Debug;

@@ -1,7 +1,6 @@
-//! Finding entry points by name and version, and refusing NVIDIA's private tables.
+//! Finding entry points by name and version.
 
-use std::ffi::{CString, c_void};
-use std::sync::Once;
+use std::ffi::CString;
 
 use cuda_abi::{Address, Error, Out, Result, Text, exports, file_of};
 
@@ -39,16 +38,6 @@ fn exported(symbol: &str) -> Option<Address> {
     (file_of(address) == Some(own)).then_some(address)
 }
 
-/// The file of the code that called into this library.
-fn caller() -> Option<String> {
-    let mut frames = [std::ptr::null_mut::<c_void>(); 32];
-    // SAFETY: the length is that of the array.
-    unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
-    let own = file_of(caller as *const () as Address)?;
-    let files = frames.iter().filter_map(|&frame| file_of(frame as Address));
-    Some(files.skip_while(|&file| file != own).find(|&file| file != own)?.to_string_lossy().into())
-}
-
 exports!(
     fn cuGetProcAddress_v2(
         name: Text,
@@ -75,24 +64,5 @@ exports!(
     fn cuGetProcAddress(name: Text, out: Out<Address>, version: i32, flags: u64) -> Result {
         cuGetProcAddress_v2(name, out, version, flags, Out::NULL)?;
         Error::NOT_FOUND.when(out.get()? == 0)
-    }
-
-    /// The tables are private interfaces between NVIDIA's driver and its libraries.
-    fn cuGetExportTable(table: Out<Address>, _id: Address) -> Result {
-        static SAID: Once = Once::new();
-        table.offer(0);
-        // NVIDIA's compilers ask too, and do well without.
-        let is_compiler = |file: &String| {
-            ["libnvrtc", "libnvJitLink", "libnvvm"].iter().any(|name| file.contains(name))
-        };
-        if let Some(file) = caller().filter(|file| !is_compiler(file)) {
-            SAID.call_once(|| {
-                tracing::error!(
-                    "{file} has NVIDIA's CUDA runtime linked statically, and that works only on \
-                     NVIDIA's driver; relink it with `nvcc -cudart shared`"
-                );
-            });
-        }
-        Err(Error::NOT_SUPPORTED)
     }
 );

@@ -60,12 +60,14 @@ fn a_program_is_told_what_would_stop_it() {
                 .arg(libraries.join("stubs")),
         );
     };
-    build("app.cu -arch=sm_86 -o app/static");
+    build("app.cu -arch=sm_86 -o static");
+    assert_has(&report(&folder, 0, "static"), &["replaces its static CUDA runtime", "1 of 1"]);
+    build("app.cu -arch=sm_86 -Xlinker -s -o app/stripped");
     build("app.cu -gencode arch=compute_86,code=sm_86 -cudart shared -o app/machine_code");
     build("app.cu -arch=sm_86 -cudart shared -DARRAYS -lcuda -o app/arrays");
     assert_has(
-        &report(&folder, 1, "app/static"),
-        &["PTX found in 1 module", "relink with `-cudart shared`", "1 of 1"],
+        &report(&folder, 1, "app/stripped"),
+        &["PTX found in 1 module", "it is stripped", "`nvcc -cudart shared`", "1 of 1"],
     );
     assert_has(&report(&folder, 1, "app/machine_code"), &["no PTX in 1 module", "0 of 0"]);
     assert_has(

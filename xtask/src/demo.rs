@@ -12,11 +12,15 @@ pub fn run() -> Result<()> {
     let install = build::product("debug")?;
     let folder = test_support::output_dir().with_file_name("demo");
     fs::create_dir_all(&folder)?;
-    println!("\nnvcc and cc build examples/kernels.cu and examples/host.c in {}", folder.display());
+    println!("\nnvcc and cc build the files of examples/ in {}", folder.display());
     for mut step in test_support::example_build(&folder, &install.library_dir()?) {
         process::run(&mut step)?;
     }
+    let mut hello = test_support::nvcc();
+    hello.arg(install::checkout().join("examples/hello.cu")).arg("-Wno-deprecated-gpu-targets");
+    process::run(hello.args(["-o", "hello"]).current_dir(&folder))?;
     for arguments in [
+        "run -- ./hello",
         "check kernels.ptx --arch gfx1100",
         "compile kernels.ptx --arch gfx1100 -o kernels.hsaco",
         "run -- ./host kernels.ptx",

@@ -44,7 +44,10 @@ pub fn run(args: Args) -> Result<()> {
     process::run(&mut tests("--package programs --test rocm -- --ignored"))?;
     for version in args.version.as_deref().map_or(vec![NEWEST_ROCM, "6.4"], |one| vec![one]) {
         eprintln!("the suites under ROCm {version}");
-        for suite in ["conformance --test ptx", "programs --test driver --test runtime"] {
+        for suite in [
+            "conformance --test ptx",
+            "programs --test driver --test runtime --test static_runtime",
+        ] {
             process::run(tests(&format!("--package {suite}")).env("CARMINE_TEST_ROCM", version))?;
         }
     }

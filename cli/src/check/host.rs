@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use cuda_static::StaticRuntime;
 use install::{DROP_IN_LIBRARIES, Install};
 use object::elf::{DT_NEEDED, EM_CUDA};
 use object::read::elf::{Dyn, ElfFile64, FileHeader};
@@ -38,6 +39,8 @@ const NVIDIA_LIBRARIES: [&str; 12] = [
 pub struct Needs {
     /// NVIDIA's `libcudart` is inside it.
     pub static_runtime: bool,
+    /// `carmine run` replaces that copy.
+    pub static_runtime_is_replaced: bool,
     /// The CUDA libraries that it links.
     pub libraries: Vec<String>,
     pub missing_libraries: Vec<String>,
@@ -67,10 +70,18 @@ impl Needs {
             imports.iter().filter(lacking).map(|&name| name.into()).collect();
         missing_functions.sort();
         // A linked file that registers kernels without importing the means to has them built in.
-        let static_runtime = elf.kind() != object::ObjectKind::Relocatable
+        let registers_kernels = elf.kind() != object::ObjectKind::Relocatable
             && elf.section_by_name(".nvFatBinSegment").is_some()
             && !imports.contains(&"__cudaRegisterFatBinary");
-        Ok(Some(Needs { static_runtime, libraries, missing_libraries, missing_functions }))
+        let static_runtime_is_replaced = StaticRuntime::find(bytes).is_some();
+        let static_runtime = registers_kernels || static_runtime_is_replaced;
+        Ok(Some(Needs {
+            static_runtime,
+            static_runtime_is_replaced,
+            libraries,
+            missing_libraries,
+            missing_functions,
+        }))
     }
 
     pub fn uses_cuda(&self) -> bool {
@@ -78,7 +89,7 @@ impl Needs {
     }
 
     pub fn are_met(&self) -> bool {
-        !self.static_runtime
+        self.static_runtime == self.static_runtime_is_replaced
             && self.missing_libraries.is_empty()
             && self.missing_functions.is_empty()
     }

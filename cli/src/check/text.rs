@@ -61,11 +61,13 @@ fn print_file(file: &File, out: &mut impl Write) -> io::Result<()> {
         (0, _) => {}
         (&count, _) => writeln!(out, "{name}: PTX found in {}", counted(count, "module"))?,
     }
-    if host.static_runtime {
+    if host.static_runtime_is_replaced {
         writeln!(
             out,
-            "{name}: NVIDIA's runtime is linked in statically, and cannot run on Carmine; relink with `-cudart shared`"
+            "{name}: `carmine run` replaces its static CUDA runtime; which functions it calls cannot be seen"
         )?;
+    } else if host.static_runtime {
+        writeln!(out, "{name}: {}. {}", cuda_static::IRREPLACEABLE, cuda_static::ADVICE)?;
     }
     for (what, names) in
         [("libraries", &host.missing_libraries), ("functions", &host.missing_functions)]

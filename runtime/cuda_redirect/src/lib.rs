@@ -5,6 +5,10 @@
 //!
 //! `carmine run` sets `CARMINE_REDIRECT` to a list of `NAME=PATH`, separated by colons. An empty
 //! `PATH` hides the library from programs that probe for it, but not from those that link it.
+//!
+//! It also sees each object before that runs, which is when a static CUDA runtime is replaced.
+
+mod static_runtime;
 
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
@@ -97,4 +101,26 @@ pub unsafe extern "C" fn la_objsearch(
             _ => name,
         }
     }
+}
+
+/// Sees an object that has just been mapped. Gives no wish to see its symbols bound.
+///
+/// # Safety
+/// Only the loader calls this.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn la_objopen(object: &LinkMap, _namespace: i64, _cookie: *mut usize) -> u32 {
+    // SAFETY: the loader's promise. The auxiliary vector's name is a C string too.
+    unsafe {
+        let path = match CStr::from_ptr(object.name) {
+            name if !name.is_empty() => name,
+            // The program has no name. If the loader was run as a command, it is not `exe` either.
+            _ if libc::getauxval(libc::AT_BASE) == 0 => {
+                CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as _)
+            }
+            _ => c"/proc/self/exe",
+        };
+        let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+        static_runtime::replace(path, object.base, object.dynamic as usize);
+    }
+    0
 }

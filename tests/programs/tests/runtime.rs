@@ -13,15 +13,15 @@ use test_support::{EMULATED_TARGETS, command, exit_with, fail, scratch, succeed,
 /// Has nvcc build for its own default, sm_52, where CUB's blocks talk through `ld.cg` and `st.cg`.
 const DEFAULT_TARGET: &str = "-Wno-deprecated-gpu-targets";
 
-fn build(toolkit: &str, name: &str, options: &[&str], linkage: &str) -> PathBuf {
+fn build(toolkit: &str, name: &str, options: &[&str]) -> PathBuf {
     let is_default = options.contains(&DEFAULT_TARGET);
-    let program = scratch(&format!("runtime-{toolkit}-{name}-{linkage}-{is_default}")).join(name);
+    let program = scratch(&format!("runtime-{toolkit}-{name}-{is_default}")).join(name);
     let mut nvcc = command(toolchain(&format!("{toolkit}/bin/nvcc")));
     nvcc.current_dir(source("runtime")).arg(format!("{name}.cu")).args(options);
     if !is_default {
         nvcc.arg("-arch=compute_86");
     }
-    nvcc.args(["-cudart", linkage, "-o"]).arg(&program);
+    nvcc.args(["-cudart", "shared", "-o"]).arg(&program);
     let libraries = nvidia(toolkit, "lib");
     nvcc.arg("-L")
         .arg(&libraries)
@@ -39,7 +39,7 @@ fn build(toolkit: &str, name: &str, options: &[&str], linkage: &str) -> PathBuf 
 }
 
 fn passes(toolkit: &str, name: &str, options: &[&str]) -> [Output; 2] {
-    let program = build(toolkit, name, options, "shared");
+    let program = build(toolkit, name, options);
     ["gfx1100", "gfx942"].map(|target| exit_with(0, &mut run(target, &program)))
 }
 
@@ -92,7 +92,7 @@ fn assertion() {
 
 #[test]
 fn a_failed_kernel_ends_its_launch_and_the_work_behind_it() {
-    let program = build("cuda12", "faults", &["-lcuda"], "shared");
+    let program = build("cuda12", "faults", &["-lcuda"]);
     for target in EMULATED_TARGETS {
         let said = fail(0, &mut run(target, &program));
         // The two bad accesses. Anything more is a wave that waited in vain, or broke a rule.
@@ -102,7 +102,7 @@ fn a_failed_kernel_ends_its_launch_and_the_work_behind_it() {
 
 #[test]
 fn atomics_are_never_lost_and_are_single_instructions_on_device_memory() {
-    let program = build("cuda12", "remote_atomics", &[], "shared");
+    let program = build("cuda12", "remote_atomics", &[]);
     for target in ["gfx1100", "gfx942", "gfx1201"] {
         let stats = program.with_file_name(target);
         let two = format!("{target},{target}");
@@ -130,7 +130,7 @@ fn atomics_are_never_lost_and_are_single_instructions_on_device_memory() {
 
 #[test]
 fn kernels_that_may_print_start_on_a_machine_with_no_pcie_atomics() {
-    let program = build("cuda12", "no_host_calls", &[], "shared");
+    let program = build("cuda12", "no_host_calls", &[]);
     for target in ["gfx1100", "gfx942"] {
         let output = exit_with(0, run(target, &program).env("CARMINE_EMULATOR_PCIE_ATOMICS", "0"));
         let said = String::from_utf8_lossy(&output.stderr);
@@ -140,12 +140,4 @@ fn kernels_that_may_print_start_on_a_machine_with_no_pcie_atomics() {
             "{said}"
         );
     }
-}
-
-#[test]
-fn a_static_runtime_gets_one_message() {
-    let said = fail(1, &mut run("gfx1100", &build("cuda12", "vector_add", &[], "static")));
-    assert_eq!(said.matches("carmine: ").count(), 1, "{said}");
-    assert!(said.contains("vector_add has NVIDIA's CUDA runtime linked statically"), "{said}");
-    assert!(said.contains("-cudart shared"), "{said}");
 }
