@@ -64,6 +64,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     prepend(&mut command, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=32768".as_ref())?;
     // For programs that search for the driver themselves, or link against it as they run.
     prepend(&mut command, "LD_LIBRARY_PATH", &libraries)?;
+    // Streams that share a hardware queue wait for each other. HIP has 4 by default, and CUDA has 8
+    // besides what the legacy stream takes here.
+    if env::var_os("GPU_MAX_HW_QUEUES").is_none() {
+        let asked =
+            jit::settings::number::<u32>("CUDA_DEVICE_MAX_CONNECTIONS", "a number from 1 to 32")?;
+        command.env("GPU_MAX_HW_QUEUES", (asked.unwrap_or(8).clamp(1, 32) + 1).to_string());
+    }
     // Triton's cubins hold their PTX only along with line information.
     command.env("TRITON_LIBCUDA_PATH", &libraries).env("TRITON_DISABLE_LINE_INFO", "0");
 

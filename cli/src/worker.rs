@@ -8,12 +8,20 @@ use compiler::Goal;
 use jit::{Emit, Error, Job, KernelFacts, KernelReport, Linkage, Options, Output};
 use quirks::Backend;
 
-/// A worker takes no arguments: its jobs come on standard input.
+/// A worker's jobs come on standard input.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Leave the process that started this one.
+    #[arg(long)]
+    detach: bool,
+}
 
 /// Serves jobs until the pool has no more.
-pub fn run(Args {}: Args) -> anyhow::Result<()> {
+pub fn run(args: Args) -> anyhow::Result<()> {
+    if args.detach {
+        // SAFETY: no thread has been started yet.
+        unsafe { jit::detach() }?;
+    }
     let worker = Worker::default();
     jit::serve(|job| worker.work(job)).context("a worker is started by Carmine itself")
 }

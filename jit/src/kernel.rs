@@ -38,6 +38,13 @@ impl Jit {
         Ok(Self { pool, cache: Cache::from_settings()?, compiler, clang: OnceLock::new() })
     }
 
+    /// The same inside a user's program. The workers are not its children, so its `wait` never sees them.
+    pub fn detached() -> Result<Self, Error> {
+        let mut jit = Self::new(None)?;
+        jit.pool.is_detached = true;
+        Ok(jit)
+    }
+
     /// The pool, for work that is not cached.
     pub fn pool(&self) -> &Pool {
         &self.pool

@@ -24,6 +24,7 @@ pub use pool::Pool;
 pub use protocol::{Emit, Job, KernelFacts, KernelReport, Linkage, Options, Output, serve};
 use ptx_parser::Diagnostic;
 use serde::{Deserialize, Serialize};
+pub use worker::detach;
 
 /// Why there is no code.
 #[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]

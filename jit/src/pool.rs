@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use install::Install;
 
-use crate::worker::Worker;
+use crate::worker::{Worker, was_killed};
 use crate::{Error, Job, Output, settings};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 900;
@@ -18,6 +18,7 @@ pub struct Pool {
     program: PathBuf,
     size: usize,
     timeout: Duration,
+    pub(crate) is_detached: bool,
     /// The seats that no job holds. The last is taken first, so running workers are reused.
     free: Mutex<Vec<Option<Worker>>>,
     freed: Condvar,
@@ -38,7 +39,7 @@ impl Pool {
     pub fn of(program: PathBuf, size: NonZeroUsize, timeout: Duration) -> Self {
         let size = size.get().min(1024);
         let free = Mutex::new((0..size).map(|_| None).collect());
-        Self { program, size, timeout, free, freed: Condvar::new() }
+        Self { program, size, timeout, is_detached: false, free, freed: Condvar::new() }
     }
 
     /// The most jobs that run at once.
@@ -57,8 +58,8 @@ impl Pool {
         let mut seat = waited.unwrap_or_else(PoisonError::into_inner).pop().flatten();
         let reused = seat.is_some();
         let mut result = self.run_at(&mut seat, job);
-        // An old worker may have left for lack of work, or been killed while idle.
-        if reused && matches!(result, Err(Error::Crashed(_))) {
+        // An old worker may have left for lack of work, and any may be killed from outside.
+        if matches!(&result, Err(Error::Crashed(cause)) if reused || was_killed(cause)) {
             result = self.run_at(&mut seat, job);
         }
         lock().push(seat);
@@ -69,9 +70,11 @@ impl Pool {
     fn run_at(&self, seat: &mut Option<Worker>, job: &Job) -> Result<Output, Error> {
         let mut worker = match seat.take() {
             Some(worker) => worker,
-            None => Worker::start(&self.program, self.timeout).map_err(|cause| {
-                Error::Setup(format!("cannot start {}: {cause}", self.program.display()))
-            })?,
+            None => {
+                Worker::start(&self.program, self.timeout, self.is_detached).map_err(|cause| {
+                    Error::Setup(format!("cannot start {}: {cause}", self.program.display()))
+                })?
+            }
         };
         let reply = worker.run(job)?;
         *seat = Some(worker);

@@ -1,8 +1,9 @@
 //! Starting and stopping the driver, and what it says about itself.
 
-use std::env;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use cuda_abi::{Address, Error, Out, Result, exports};
 use install::Install;
@@ -18,6 +19,9 @@ pub struct Driver {
     pub capability: (u32, u32),
     jit: OnceLock<std::result::Result<Jit, jit::Error>>,
 }
+
+/// How long work that is in flight at exit may take.
+const GRACE: Duration = Duration::from_secs(5);
 
 static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
 /// The error of every call once HIP can no longer be used, or 0.
@@ -46,15 +50,12 @@ impl Driver {
         }
         Error::NO_DEVICE.when(devices.is_empty())?;
 
-        extern "C" fn at_exit() {
-            STOPPED.store(Error::DEINITIALIZED.0, Ordering::Relaxed);
-        }
         extern "C" fn in_child() {
             STOPPED.store(Error::NOT_INITIALIZED.0, Ordering::Relaxed);
         }
-        // SAFETY: both only store to an atomic. Being registered later, ours runs before HIP's.
+        // SAFETY: both are sound at any time. Being registered later, ours runs before HIP's.
         unsafe {
-            libc::atexit(at_exit);
+            on_exit(at_exit, 0);
             libc::pthread_atfork(None, None, Some(in_child));
         }
         Ok(Self { devices, capability, jit: OnceLock::new() })
@@ -66,8 +67,35 @@ impl Driver {
     }
 
     pub fn jit(&self) -> std::result::Result<&Jit, jit::Error> {
-        self.jit.get_or_init(|| Jit::new(None)).as_ref().map_err(Clone::clone)
+        self.jit.get_or_init(Jit::detached).as_ref().map_err(Clone::clone)
     }
+}
+
+unsafe extern "C" {
+    /// Like `atexit`, and tells the status.
+    fn on_exit(function: extern "C" fn(i32, usize), argument: usize) -> i32;
+}
+
+/// On CUDA, kernels end with their process. HIP's own exit handler would wait for them.
+extern "C" fn at_exit(status: i32, _: usize) {
+    let is_busy = |device: &Device| {
+        device.select().is_ok() && hip::call!(hipStreamQuery(0)) == Err(Error::NOT_READY)
+    };
+    let started = Instant::now();
+    while get().is_ok_and(|driver| driver.devices.iter().any(is_busy)) {
+        if started.elapsed() > GRACE {
+            tracing::warn!(
+                "a kernel is still running, so the remaining exit handlers are left out"
+            );
+            // SAFETY: neither has preconditions.
+            unsafe {
+                libc::fflush(std::ptr::null_mut());
+                libc::_exit(status)
+            }
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+    STOPPED.store(Error::DEINITIALIZED.0, Ordering::Relaxed);
 }
 
 pub fn is_emulated() -> bool {

@@ -10,7 +10,7 @@ use crate::handle::Handle;
 use crate::module::Function;
 use crate::operation::Operation;
 use crate::stream::{Queue, Stream};
-use crate::{hip, unsupported};
+use crate::{hip, occupancy, unsupported};
 
 const CU_LAUNCH_PARAM_END_AS_INT: usize = 0;
 const CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT: usize = 1;
@@ -57,6 +57,18 @@ impl Launch {
         )?;
         Error::LAUNCH_OUT_OF_RESOURCES.when(threads > code.max_threads)?;
         Error::INVALID_VALUE.when(request.sharedMemBytes > function.dynamic_shared_limit()?)?;
+        if cooperative {
+            let each = occupancy::active_blocks(
+                &function,
+                threads as i32,
+                request.sharedMemBytes as usize,
+            )?;
+            let (blocks, room) = (
+                grid.map(u64::from).iter().product::<u64>(),
+                each * context.device.multiprocessors()?,
+            );
+            Error::COOPERATIVE_LAUNCH_TOO_LARGE.when(blocks > room as u64)?;
+        }
         if grid[0].checked_mul(block[0]).is_none() {
             return Err(Error::INVALID_VALUE.because(format_args!(
                 "{} blocks of {} threads: AMD GPUs take fewer than 2^32 threads in each dimension",

@@ -11,18 +11,16 @@ const WARP: i32 = 32;
 /// Gives the dynamic shared memory for a block size.
 type SharedForBlock = Option<unsafe extern "C" fn(i32) -> usize>;
 
-fn active_blocks(function: &Function, threads: i32, shared: usize) -> Result<i32> {
+pub fn active_blocks(function: &Function, threads: i32, shared: usize) -> Result<i32> {
     Error::INVALID_VALUE.when(threads <= 0)?;
     let code = function.code()?;
     if threads as u32 > code.max_threads || shared > function.dynamic_shared_limit()? as usize {
         return Ok(0);
     }
-    hip::call!(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
-        _,
-        code.function,
-        threads,
-        shared
-    ))
+    let (kernel, device) = (code.function, function.context().device);
+    let blocks =
+        hip::call!(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(_, kernel, threads, shared))?;
+    Ok(device.most_blocks(threads as u32)?.min(blocks))
 }
 
 // The one flag is about a cache that AMD GPUs do not have.

@@ -10,6 +10,7 @@ use crate::ir::{Ir, Memory, Val};
 /// Offsets in the hidden arguments of code object version 5, and in a dispatch packet.
 const BLOCK_COUNTS: usize = 0;
 const BLOCK_SIZES: usize = 12;
+const GRID_SYNC: usize = 88;
 const PACKET_LDS_BYTES: u32 = 28;
 
 fn thread<'a>(shared: &Shared<'a, '_>, axis: usize) -> Val<'a> {
@@ -74,7 +75,11 @@ pub fn special_register<'a>(shared: &Shared<'a, '_>, special: Special) -> Val<'a
     let own_bit = || ir.u32(1) << ir.lane();
     let all_lds = || ir.load_invariant(ir.launch_block("dispatch").offset(PACKET_LDS_BYTES), 32);
     // NVIDIA's headers find the barrier of a cooperative grid through `%envreg1` and `%envreg2`.
-    let grid_workspace = || shared.helper("grid_workspace", 8, Memory::Global).as_int();
+    // In any other launch they are zero, as HIP's own pointer for that barrier is.
+    let grid_workspace = || {
+        let hips = ir.load_invariant(ir.launch_block("implicitarg").offset(GRID_SYNC), 64);
+        shared.helper("grid_workspace", 8, Memory::Global).as_int().unless(hips.eq(0), 0)
+    };
     match special {
         Special::Tid(axis @ 0..3) => thread(shared, axis.into()),
         Special::Ntid(axis @ 0..3) => block_size(shared, axis.into()),

@@ -128,6 +128,11 @@ impl Program {
         })
     }
 
+    /// Whether it has a kernel of this name.
+    pub fn has_kernel(&self, name: &str) -> bool {
+        self.kernel(name).is_ok()
+    }
+
     /// The names of the kernels, in the order of the files.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         self.ids().filter(|id| self.is_kernel(*id)).map(|id| self.symbols[id].name.as_str())

@@ -39,6 +39,9 @@ static SYMBOLS: RwLock<FxHashMap<Address, Vec<Arc<Symbol>>>> =
     RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 static BINARIES: RwLock<FxHashMap<Address, Arc<Binary>>> =
     RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+/// The host address under which each handle or managed address was resolved.
+static RESOLVED: RwLock<FxHashMap<Address, Address>> =
+    RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
 impl Symbol {
     fn at(host: Address, kind: Kind) -> Option<Arc<Self>> {
@@ -56,7 +59,15 @@ impl Symbol {
     }
 
     fn resolved_to(address: Address) -> Option<(Address, Arc<Self>)> {
-        Self::all(|symbol| symbol.resolved.get() == Some(&Ok(address))).pop()
+        let host = *RESOLVED.read().get(&address)?;
+        let is_it = |symbol: &&Arc<Self>| symbol.resolved.get() == Some(&Ok(address));
+        Some((host, SYMBOLS.read().get(&host)?.iter().find(is_it)?.clone()))
+    }
+
+    #[inline]
+    fn resolve(&self, host: Address, find: impl FnOnce() -> Result<Address>) -> Result<Address> {
+        let note = |&address: &Address| _ = RESOLVED.write().insert(address, host);
+        *self.resolved.get_or_init(|| find().inspect(note))
     }
 
     fn library(&self) -> Result<Address> {
@@ -85,7 +96,7 @@ impl Symbol {
 pub fn kernel(function: Address) -> Result<Address> {
     ready()?;
     let Some(symbol) = Symbol::at(function, Kind::Kernel) else { return Ok(function) };
-    *symbol.resolved.get_or_init(|| {
+    symbol.resolve(function, || {
         call!(cuLibraryGetKernel(_, symbol.library()?, symbol.name as *const c_char))
     })
 }
@@ -119,7 +130,7 @@ fn bind_managed(binary: Address) -> Result {
         symbol.kind == Kind::Managed && Arc::as_ptr(&symbol.binary) as Address == binary
     });
     managed.into_iter().try_for_each(|(pointer, symbol)| {
-        let address = (*symbol.resolved.get_or_init(|| Ok(symbol.variable()?.0)))?;
+        let address = symbol.resolve(pointer, || Ok(symbol.variable()?.0))?;
         // SAFETY: the program registered this pointer for us to set.
         unsafe { Out::from_address(pointer) }.set(address)
     })

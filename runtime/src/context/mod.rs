@@ -121,6 +121,7 @@ impl Context {
     fn clear(&self) -> Result {
         self.device.select()?;
         hip::call!(hipDeviceSynchronize())?;
+        self.device.retired.drop_all();
         self.captures.abandon();
         module::forget(self);
         memory::forget(self);
@@ -128,6 +129,7 @@ impl Context {
         Handle::<Stream>::remove_all(|stream| stream.context.handle == self.handle);
         self.spare_streams.lock().clear();
         *self.settings.lock() = Settings::default();
+        settings::apply_limits(self.device)?;
         self.faults.clear();
         faults::resume(self.device)
     }
@@ -198,6 +200,7 @@ exports!(
         context.device.select()?;
         context.captures.forbid_waiting()?;
         hip::call!(hipDeviceSynchronize())?;
+        context.device.retired.drop_all();
         context.check()
     }
 

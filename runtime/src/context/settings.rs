@@ -1,10 +1,13 @@
 //! A context's flags, limits, preferences and peers.
 
+use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cuda_abi::{Error, Out, Result, exports};
+use parking_lot::Mutex;
 
 use super::{Context, check_flags};
+use crate::device::Device;
 use crate::handle::Handle;
 use crate::hip;
 
@@ -17,6 +20,8 @@ const CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE: u32 = 1;
 const CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE: u32 = 2;
 
 pub struct Settings {
+    stack_size: usize,
+    heap_size: usize,
     /// Only remembered: HIP prints as the kernel runs, so there is no buffer to outgrow.
     printf_size: usize,
     /// Only remembered: AMD's shared memory is not carved out of a cache.
@@ -27,18 +32,44 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { printf_size: 1 << 20, cache_preference: 0, peers: Vec::new() }
+        Self {
+            stack_size: 1 << 10,
+            heap_size: 8 << 20,
+            printf_size: 1 << 20,
+            cache_preference: 0,
+            peers: Vec::new(),
+        }
     }
 }
 
-/// HIP's number for a limit that it has.
-fn hip_limit(limit: u32) -> Result<u32> {
-    match limit {
-        CU_LIMIT_STACK_SIZE => Ok(hip::hipLimitStackSize),
-        CU_LIMIT_MALLOC_HEAP_SIZE => Ok(hip::hipLimitMallocHeapSize),
-        _ if limit < CU_LIMIT_MAX => Err(Error::UNSUPPORTED_LIMIT),
-        _ => Err(Error::INVALID_VALUE),
+impl Settings {
+    fn limit(&mut self, limit: u32) -> Result<&mut usize> {
+        match limit {
+            CU_LIMIT_STACK_SIZE => Ok(&mut self.stack_size),
+            CU_LIMIT_PRINTF_FIFO_SIZE => Ok(&mut self.printf_size),
+            CU_LIMIT_MALLOC_HEAP_SIZE => Ok(&mut self.heap_size),
+            _ if limit < CU_LIMIT_MAX => Err(Error::UNSUPPORTED_LIMIT),
+            _ => Err(Error::INVALID_VALUE),
+        }
     }
+}
+
+/// HIP's limits are the device's, so they are the greatest that any of its contexts has.
+pub fn apply_limits(device: &Device) -> Result {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    let contexts = Handle::<Context>::all(|context| context.device.ordinal == device.ordinal);
+    for (ours, theirs) in [
+        (CU_LIMIT_STACK_SIZE, hip::hipLimitStackSize),
+        (CU_LIMIT_MALLOC_HEAP_SIZE, hip::hipLimitMallocHeapSize),
+    ] {
+        let values = contexts.iter().flat_map(|it| it.settings.lock().limit(ours).copied());
+        let wanted = values.max().map_or_else(|| Settings::default().limit(ours).copied(), Ok)?;
+        if hip::call!(hipDeviceGetLimit(_, theirs)) != Ok(wanted) {
+            hip::call!(hipDeviceSetLimit(theirs, wanted))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn check_cache_preference(preference: u32) -> Result {
@@ -60,20 +91,14 @@ exports!(
     }
 
     fn cuCtxGetLimit(value: Out<usize>, limit: u32) -> Result {
-        let context = Context::current()?;
-        value.set(match limit {
-            CU_LIMIT_PRINTF_FIFO_SIZE => context.settings.lock().printf_size,
-            _ => hip::call!(hipDeviceGetLimit(_, hip_limit(limit)?))?,
-        })
+        value.set(*Context::current()?.settings.lock().limit(limit)?)
     }
 
     fn cuCtxSetLimit(limit: u32, value: usize) -> Result {
         let context = Context::current()?;
-        match limit {
-            CU_LIMIT_PRINTF_FIFO_SIZE => context.settings.lock().printf_size = value,
-            _ => hip::call!(hipDeviceSetLimit(hip_limit(limit)?, value))?,
-        }
-        Ok(())
+        let set = |value| context.settings.lock().limit(limit).map(|it| mem::replace(it, value));
+        let before = set(value)?;
+        apply_limits(context.device).inspect_err(|_| _ = set(before))
     }
 
     fn cuCtxGetCacheConfig(preference: Out<u32>) -> Result {

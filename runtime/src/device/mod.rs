@@ -2,6 +2,7 @@
 //! compile for, in its order.
 
 mod attributes;
+mod retired;
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -11,6 +12,7 @@ use cuda_abi::{Error, Out, Result, Text, exports};
 use targets::TargetId;
 
 use self::attributes::*;
+use self::retired::Retired;
 use crate::context::Primary;
 use crate::memory::Pools;
 use crate::{driver, hip};
@@ -28,6 +30,7 @@ pub struct Device {
     pub shared_memory: u32,
     pub primary: Primary,
     pub pools: Pools,
+    pub retired: Retired,
     /// Its number in the emulator, which `CUDA_VISIBLE_DEVICES` does not change.
     pub emulated: Option<u32>,
     /// Whether the emulator drops its work, after a fault.
@@ -59,6 +62,7 @@ impl Device {
             shared_memory: attribute(hip, MAX_SHARED_MEMORY_PER_BLOCK)? as u32,
             primary: Primary::default(),
             pools: Pools::default(),
+            retired: Retired::default(),
             // The emulator puts its devices on the buses from 1 on.
             emulated: driver::is_emulated().then_some((attribute(hip, PCI_BUS_ID)? - 1) as u32),
             halted: false.into(),
@@ -105,6 +109,13 @@ impl Device {
 
     pub fn multiprocessors(&self) -> Result<i32> {
         attribute(self.hip, MULTIPROCESSOR_COUNT)
+    }
+
+    /// The most blocks of so many threads that its attributes allow on one multiprocessor.
+    pub fn most_blocks(&self, threads: u32) -> Result<i32> {
+        let room = attribute(self.hip, MAX_THREADS_PER_MULTIPROCESSOR)? as u32;
+        let by_threads = room / threads.next_multiple_of(attribute(self.hip, WARP_SIZE)? as u32);
+        Ok(attribute(self.hip, MAX_BLOCKS_PER_MULTIPROCESSOR)?.min(by_threads as i32))
     }
 
     pub fn reaches_pageable_memory(&self) -> Result<bool> {

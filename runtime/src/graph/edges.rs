@@ -76,8 +76,9 @@ impl Edge {
 impl Graph {
     /// Checks that one node of this graph, with the operation `to` if known, could have these edges.
     pub(super) fn check_edges(&self, edges: &[Edge], to: Option<&Operation>) -> Result {
-        edges.iter().enumerate().try_for_each(|(index, edge)| {
-            let repeated = edges[..index].iter().any(|earlier| earlier.from == edge.from);
+        let mut seen = FxHashSet::default();
+        edges.iter().try_for_each(|edge| {
+            let repeated = !seen.insert(edge.from.0);
             Error::INVALID_VALUE.when(repeated || edge.from.get()?.graph != self.handle)?;
             edge.check(to)
         })

@@ -11,10 +11,11 @@ mod nodes;
 mod plan;
 mod user_object;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cuda_abi::{Address, Error, Out, Result, Text, exports};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 pub use self::capture::{Captures, Tail};
 use self::edges::Edge;
@@ -30,6 +31,8 @@ pub struct Graph {
     /// In the order of their making.
     nodes: Mutex<Vec<Arc<Node>>>,
     references: Mutex<Vec<Arc<Reference>>>,
+    /// In a clone, the twin of each of the original's nodes.
+    twins: OnceLock<FxHashMap<Address, Handle<Node>>>,
 }
 
 object!(Graph, INVALID_VALUE);
@@ -37,8 +40,6 @@ object!(Graph, INVALID_VALUE);
 pub struct Node {
     handle: Handle<Node>,
     graph: Handle<Graph>,
-    /// The node that it is a clone of, or null.
-    original: Handle<Node>,
     operation: Mutex<Operation>,
     /// Those that lead to it.
     edges: Mutex<Vec<Edge>>,
@@ -52,6 +53,7 @@ impl Graph {
             handle,
             nodes: Mutex::default(),
             references: Mutex::default(),
+            twins: OnceLock::new(),
         })
         .get()
     }
@@ -69,23 +71,12 @@ impl Graph {
 
     fn add(&self, operation: Operation, edges: Vec<Edge>) -> Result<Handle<Node>> {
         self.check_edges(&edges, Some(&operation))?;
-        self.insert(operation, edges, Handle::NULL)
+        self.insert(operation, edges)
     }
 
-    fn insert(
-        &self,
-        operation: Operation,
-        edges: Vec<Edge>,
-        original: Handle<Node>,
-    ) -> Result<Handle<Node>> {
+    fn insert(&self, operation: Operation, edges: Vec<Edge>) -> Result<Handle<Node>> {
         let (operation, edges) = (Mutex::new(with_own_child(operation)?), Mutex::new(edges));
-        let node = Handle::register(|handle| Node {
-            handle,
-            graph: self.handle,
-            original,
-            operation,
-            edges,
-        });
+        let node = Handle::register(|handle| Node { handle, graph: self.handle, operation, edges });
         self.nodes.lock().push(node.get()?);
         Ok(node)
     }
@@ -96,15 +87,16 @@ impl Graph {
         }
         let copy = Self::create()?;
         copy.references.lock().clone_from(&self.references.lock());
-        let mut twins = rustc_hash::FxHashMap::default();
+        let mut twins = FxHashMap::default();
         for node in self.nodes() {
-            twins.insert(node.handle.0, copy.insert(node.operation(), node.edges(), node.handle)?);
+            twins.insert(node.handle.0, copy.insert(node.operation(), node.edges())?);
         }
         for node in copy.nodes() {
             for edge in node.edges.lock().iter_mut() {
                 edge.from = *twins.get(&edge.from.0).ok_or(Error::INVALID_VALUE)?;
             }
         }
+        copy.twins.get_or_init(|| twins);
         Ok(copy)
     }
 
@@ -184,9 +176,9 @@ exports!(
         original: Handle<Node>,
         copy: Handle<Graph>,
     ) -> Result {
-        let original = original.get()?.handle;
-        let found = copy.get()?.nodes().into_iter().find(|node| node.original == original);
-        twin.set(found.ok_or(Error::INVALID_VALUE)?.handle)
+        let (original, copy) = (original.get()?.handle, copy.get()?);
+        let found = copy.twins.get().and_then(|twins| twins.get(&original.0));
+        twin.set(found.ok_or(Error::INVALID_VALUE)?.get()?.handle)
     }
 
     fn cuGraphDestroyNode(node: Handle<Node>) -> Result {

@@ -12,8 +12,7 @@ use crate::event::Event;
 use crate::handle::Handle;
 use crate::launch::StoredLaunch;
 use crate::memory::{
-    self, CUDA_MEMSET_NODE_PARAMS, CUmemAccessDesc, CUmemPoolProps, Fill, GraphMemory, Kind,
-    Transfer,
+    self, CUDA_MEMSET_NODE_PARAMS, CUmemAccessDesc, CUmemPoolProps, Fill, GraphMemory, Transfer,
 };
 use crate::module::Function;
 use crate::operation::Operation;
@@ -106,7 +105,7 @@ pub fn allocate(request: Out<CUDA_MEM_ALLOC_NODE_PARAMS>) -> Result<Operation> {
 }
 
 pub fn free(address: Address) -> Result<Operation> {
-    memory::starting_at(address, |kind| kind == Kind::Graph).map(Operation::Free)
+    memory::of_any_graph(address).map(Operation::Free)
 }
 
 exports!(

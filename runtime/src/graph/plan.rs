@@ -22,6 +22,8 @@ struct Step {
 
 pub struct Plan {
     steps: Vec<Step>,
+    /// Each node's place among them.
+    places: FxHashMap<Address, usize>,
     references: Vec<Arc<Reference>>,
 }
 
@@ -90,7 +92,10 @@ impl Plan {
         let back = |&at: &usize| needs[at].iter().copied().find(is_left);
         match std::iter::successors((0..nodes.len()).find(is_left), back).nth(nodes.len()) {
             Some(culprit) => Err(Cycle(nodes[culprit].handle)),
-            None => Ok(Self { steps, references: graph.references.lock().clone() }),
+            None => {
+                let places = steps.iter().map(|step| step.node.0).zip(0..).collect();
+                Ok(Self { steps, places, references: graph.references.lock().clone() })
+            }
         }
     }
 
@@ -111,7 +116,7 @@ impl Plan {
     }
 
     fn step(&mut self, node: Handle<Node>) -> Result<&mut Step> {
-        self.steps.iter_mut().find(|step| step.node == node).ok_or(Error::INVALID_VALUE)
+        Ok(&mut self.steps[*self.places.get(&node.0).ok_or(Error::INVALID_VALUE)?])
     }
 
     /// Gives a node another operation of the same kind.

@@ -19,7 +19,7 @@ use cuda_abi::{Address, Error, Result};
 use parking_lot::RwLock;
 
 pub use self::fill::{CUDA_MEMSET_NODE_PARAMS, Fill};
-pub use self::graph_memory::GraphMemory;
+pub use self::graph_memory::{GraphMemory, of_any_graph};
 pub use self::pool::{CUmemAccessDesc, CUmemPoolProps, Pool, Pools};
 use self::remote::{Listing, Pages};
 pub use self::remote::{remote_pages, restore_remote_pages};
@@ -130,10 +130,14 @@ impl Allocation {
         Error::INVALID_VALUE.when(size == 0)?;
         // HIP rounds sizes up without looking for overflow.
         Error::OUT_OF_MEMORY.when(size > isize::MAX as usize)?;
-        let base = match kind.is_managed() {
-            true => hip::call!(hipMallocManaged(_, size, hip::hipMemAttachGlobal))?,
-            false => hip::call!(hipMalloc(_, size))?,
+        let allocate = || match kind.is_managed() {
+            true => hip::call!(hipMallocManaged(_, size, hip::hipMemAttachGlobal)),
+            false => hip::call!(hipMalloc(_, size)),
         };
+        let base = match allocate() {
+            Err(Error::OUT_OF_MEMORY) if context.device.retired.drop_all() => allocate(),
+            outcome => outcome,
+        }?;
         Self::record(context, kind, base, size)
     }
 

@@ -6,7 +6,7 @@ use cuda_abi::{Address, Error, In, Out, Result, exports};
 use parking_lot::Mutex;
 
 use super::allocate::cuMemFree_v2;
-use super::{Allocation, GraphMemory, Kind, hide, starting_at};
+use super::{Allocation, GraphMemory, Kind, hide, of_any_graph, starting_at};
 use crate::device::Device;
 use crate::handle::{Handle, object};
 use crate::operation::Operation;
@@ -159,8 +159,13 @@ exports!(
     fn cuMemFreeAsync(address: Address, stream: Handle<Stream>) -> Result {
         let queue = Queue::of(stream)?;
         if address != 0 && queue.is_capturing()? {
-            return queue
-                .capture(Operation::Free(starting_at(address, |kind| kind == Kind::Graph)?));
+            return queue.capture(Operation::Free(of_any_graph(address)?));
+        }
+        if let Ok(memory) =
+            starting_at(address, |kind| matches!(kind, Kind::Device | Kind::Managed | Kind::Graph))
+        {
+            hide(address).ok_or(Error::INVALID_VALUE)?;
+            return Device::at(memory.device).map(|device| device.retired.add_memory(memory));
         }
         if starting_at(address, |kind| matches!(kind, Kind::Pooled(_))).is_err() {
             return cuMemFree_v2(address);

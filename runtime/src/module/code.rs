@@ -116,6 +116,7 @@ fn explain(kernel: &str, error: &jit::Error) -> Error {
     let code = match error {
         jit::Error::Ptx(diagnostic) => code_of(diagnostic),
         jit::Error::Setup(_) => Error::JIT_COMPILER_NOT_FOUND,
+        jit::Error::Crashed(_) | jit::Error::TimedOut(_) => Error::UNKNOWN,
         _ => Error::INVALID_PTX,
     };
     code.because(format_args!("cannot compile {kernel}:\n{error}"))

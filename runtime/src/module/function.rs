@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use cuda_abi::types::*;
 use cuda_abi::{Address, Error, Out, Result, exports};
+use parking_lot::Mutex;
 use ptx_parser::Signature;
 
 use super::Module;
@@ -65,6 +66,7 @@ pub struct Function {
     pub(super) module: Arc<Module>,
     name: CString,
     code: OnceLock<Result<Code>>,
+    loading: Mutex<()>,
     /// These override those of the kernel.
     preferences: Preferences,
     /// Those of its library's kernel on this device.
@@ -102,6 +104,7 @@ impl Function {
             module,
             name,
             code: OnceLock::new(),
+            loading: Mutex::default(),
             preferences: Preferences::default(),
             kernel_preferences,
         }))
@@ -133,10 +136,18 @@ impl Function {
     /// Its code, compiled or read from the cache on first use.
     #[inline]
     pub fn code(&self) -> Result<&Code> {
-        self.code
-            .get_or_init(|| Code::load(&self.module, &self.name))
-            .as_ref()
-            .map_err(|&error| error)
+        let loaded = || self.code.get().map(|code| code.as_ref().map_err(|&error| error));
+        loaded().unwrap_or_else(|| {
+            let _turn = self.loading.lock();
+            if self.code.get().is_none() {
+                match Code::load(&self.module, &self.name) {
+                    // A lost compiler, or a lack of memory, may not come again.
+                    Err(error @ (Error::UNKNOWN | Error::OUT_OF_MEMORY)) => return Err(error),
+                    outcome => _ = self.code.set(outcome),
+                }
+            }
+            loaded().unwrap_or(Err(Error::UNKNOWN))
+        })
     }
 
     /// HIP's function to launch.

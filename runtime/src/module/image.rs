@@ -128,10 +128,7 @@ impl Image {
 
     /// The program, if it has this kernel.
     pub fn program_with(&self, kernel: &str) -> Result<&Program> {
-        self.program
-            .as_ref()
-            .filter(|program| program.kernels().any(|name| name == kernel))
-            .ok_or(Error::NOT_FOUND)
+        self.program.as_ref().filter(|program| program.has_kernel(kernel)).ok_or(Error::NOT_FOUND)
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = &str> {

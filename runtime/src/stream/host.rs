@@ -1,5 +1,7 @@
 //! Host functions in stream order.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
 use cuda_abi::types::{CUhostFn, CUstreamCallback};
 use cuda_abi::{Address, Error, Result, exports};
 
@@ -11,6 +13,13 @@ use crate::operation::Operation;
 const CU_HOST_TASK_SPINWAIT: u32 = 1;
 
 type Callback = Box<dyn FnOnce() + Send>;
+
+static PENDING: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether any stream has a host function that has not returned yet.
+pub fn are_pending() -> bool {
+    PENDING.load(SeqCst) != 0
+}
 
 /// A program's function and its argument. This is also `CUDA_HOST_NODE_PARAMS`.
 #[repr(C)]
@@ -47,14 +56,17 @@ impl Queue {
             // SAFETY: this is the box from below, and HIP calls once.
             let callback = unsafe { Box::from_raw(data as *mut Callback) };
             callback();
+            PENDING.fetch_sub(1, SeqCst);
         }
         let context = self.context.handle;
         let checked = move || callback(context.get().map_or(Ok(()), |context| context.check()));
         let data = Box::into_raw(Box::new(Box::new(checked) as Callback));
+        PENDING.fetch_add(1, SeqCst);
         hip::call!(hipStreamAddCallback(self.raw(), Some(call), data as Address, 0)).inspect_err(
             |_| {
                 // SAFETY: HIP refused it, so it is still ours.
                 drop(unsafe { Box::from_raw(data) });
+                PENDING.fetch_sub(1, SeqCst);
             },
         )
     }

@@ -39,6 +39,7 @@ impl Stream {
     fn create(context: Arc<Context>, flags: u32, priority: i32) -> Result<Handle<Self>> {
         Error::INVALID_VALUE.when(flags & !CU_STREAM_NON_BLOCKING != 0)?;
         let priority = priority.clamp(greatest_priority()?, 0);
+        context.device.retired.drop_idle_streams();
         let raw = hip::call!(hipStreamCreateWithPriority(_, flags, priority))?;
         let hip = hip::Owned::new(raw, hip::hipStreamDestroy);
         Ok(Handle::register(|handle| Self {
@@ -55,6 +56,10 @@ impl Stream {
     /// Whether it orders itself with the legacy stream.
     pub fn is_blocking(&self) -> bool {
         self.flags & CU_STREAM_NON_BLOCKING == 0
+    }
+
+    pub fn is_busy(&self) -> bool {
+        hip::call!(hipStreamQuery(self.hip.raw)) == Err(Error::NOT_READY)
     }
 
     fn of_this_thread(context: &Arc<Context>) -> Result<Arc<Self>> {
@@ -145,7 +150,15 @@ impl Queue {
     /// Waits for all that has been submitted.
     pub fn wait(&self) -> Result {
         self.forbid_capture()?;
-        hip::call!(hipStreamSynchronize(self.raw()))?;
+        // HIP's wait for a stream may go through the thread on which it calls host functions.
+        if host::are_pending() {
+            let event =
+                hip::Owned::new(hip::call!(hipEventCreateWithFlags(_, 0))?, hip::hipEventDestroy);
+            hip::call!(hipEventRecord(event.raw, self.raw()))?;
+            hip::call!(hipEventSynchronize(event.raw))?;
+        } else {
+            hip::call!(hipStreamSynchronize(self.raw()))?;
+        }
         self.context.check()
     }
 }
@@ -168,7 +181,8 @@ exports!(
         crate::driver::get()?;
         let stream = handle.remove()?;
         Captures::stream_destroyed(&stream);
-        stream.context.device.select()
+        let device = stream.context.device;
+        device.select().map(|()| device.retired.add_stream(stream))
     }
 
     #[per_thread(cuStreamSynchronize_ptsz)]

@@ -93,6 +93,23 @@ static void memory(void) {
         OK(cuGraphDestroy(graph));
         EQUAL(cuMemFree(request.alloc.dptr), launches ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
     }
+
+    // Another graph may free what this one will allocate again.
+    CUgraphExec freeing;
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddNode(&node, graph, NULL, 0, &request));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    OK(cuGraphDestroy(graph));
+    OK(cuGraphLaunch(executable, 0));
+    OK(cuMemFree(request.alloc.dptr));
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemFreeNode(&node, graph, NULL, 0, request.alloc.dptr));
+    OK(cuGraphInstantiate(&freeing, graph, 0));
+    EACH(i, 2) {
+        OK(cuGraphLaunch(executable, 0));
+        OK(cuGraphLaunch(freeing, 0));
+    }
+    INVALID(cuMemFree(request.alloc.dptr));
 }
 
 static void mistakes(void) {

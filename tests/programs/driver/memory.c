@@ -132,7 +132,18 @@ static void boxes(void) {
     INVALID(cuMemcpy2D(&rows));
 }
 
+// HIP takes a handle for a range of addresses, in which the program's heap must not lie.
+static void heap_beside_a_handle(void) {
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUmemGenericAllocationHandle handle;
+    OK(cuMemCreate(&handle, 64 << 20, &properties, 0));
+    int *value = malloc(100000);
+    *value = 42;
+    EQUAL(read_int(upload(value, 4)), 42);
+    OK(cuMemRelease(handle));
+}
+
 int main(int argc, char **argv) {
     start(argv[1]);
-    kinds(), pools(), virtual_memory(), boxes();
+    kinds(), pools(), virtual_memory(), boxes(), heap_beside_a_handle();
 }

@@ -229,6 +229,24 @@ fn four_processes_share_a_cold_cache_after_one_died_writing() {
 }
 
 #[test]
+fn workers_are_out_of_sight_and_one_that_is_killed_is_not_taken_for_bad_ptx() {
+    let program = driver_program("workers", &FOLDER);
+    for (kills, first_result) in [("0", "0\n"), ("1", "0\n"), ("2", "999\n")] {
+        let mut workers = run("gfx1100", &program);
+        workers.arg(&*PTX).arg(kills).env("CARMINE_CACHE_SIZE", "0").env("CARMINE_LOG", "debug");
+        let output = exit_with(0, &mut workers);
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.stdout, first_result.as_bytes(), "{said}");
+        assert_eq!(said.contains("the compiler crashed: signal: 9"), kills == "2", "{said}");
+    }
+}
+
+#[test]
+fn many_kernels_and_nodes_are_each_found() {
+    passes("many", &["gfx1100"]);
+}
+
+#[test]
 fn a_bad_setting_is_named() {
     let output = exit_with(0, load(&PTX, &FOLDER).env("CARMINE_COMPUTE_CAPABILITY", "eight"));
     assert_eq!(output.stdout, b"1\n");

@@ -57,7 +57,7 @@ macro_rules! programs {
 programs! {
     cuda12:
     big_arguments, blas "-lcublas", cub_scan, cub_sort, debug_build "-G", errors, function_pointers,
-    graph_capture, graph_nodes, grid_sync, managed, occupancy, per_thread "--default-stream=per-thread",
+    graph_capture, graph_nodes, grid_sync, limits "-lcuda", managed, no_waiting, occupancy, per_thread "--default-stream=per-thread",
     pitched, properties, separate "separate_part.cu" "-rdc=true" "-code=sm_86,compute_86", streams,
     symbols, thrust, vector_add, virtual_functions,
 }
@@ -140,4 +140,16 @@ fn kernels_that_may_print_start_on_a_machine_with_no_pcie_atomics() {
             "{said}"
         );
     }
+}
+
+#[test]
+fn a_kernel_that_never_ends_does_not_keep_the_process() {
+    let mut endless = run("gfx1100", &build("cuda12", "endless", &[]));
+    assert_eq!(exit_with(7, &mut endless).stdout, b"left in the buffer");
+}
+
+#[test]
+fn calls_from_exit_handlers_can_be_logged() {
+    let mut traced = run("gfx1100", &build("cuda13", "print", &[]));
+    assert!(fail(0, traced.env("CARMINE_LOG", "trace")).contains("carmine: cuLibraryUnload["));
 }
