@@ -13,8 +13,10 @@ use targets::TargetId;
 use crate::gpu;
 
 const LIBSTDCXX: &str = "libstdc++.so.6";
+/// Makes a cubin hold its PTX.
+const KEEP_PTX: &str = "-Xptxas=-lineinfo";
 
-/// With nvJitLink, Numba and cuda.core hand the driver machine code only. Without it, PTX.
+/// With nvJitLink, Numba and cuda.core compile to LTO IR. Without it, to PTX.
 const HIDDEN: [&str; 3] = ["libnvJitLink.so", "libnvJitLink.so.12", "libnvJitLink.so.13"];
 
 /// The program, and the GPU to run it on.
@@ -70,6 +72,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let asked =
             jit::settings::number::<u32>("CUDA_DEVICE_MAX_CONNECTIONS", "a number from 1 to 32")?;
         command.env("GPU_MAX_HW_QUEUES", (asked.unwrap_or(8).clamp(1, 32) + 1).to_string());
+    }
+    // For an nvcc that the program starts.
+    let flags = env::var("NVCC_APPEND_FLAGS").unwrap_or_default();
+    if !flags.contains(KEEP_PTX) {
+        command.env("NVCC_APPEND_FLAGS", format!("{flags} {KEEP_PTX}").trim_start());
     }
     // Triton's cubins hold their PTX only along with line information.
     command.env("TRITON_LIBCUDA_PATH", &libraries).env("TRITON_DISABLE_LINE_INFO", "0");

@@ -6,8 +6,12 @@
 //! `carmine run` sets `CARMINE_REDIRECT` to a list of `NAME=PATH`, separated by colons. An empty
 //! `PATH` hides the library from programs that probe for it, but not from those that link it.
 //!
-//! It also sees each object before that runs, which is when a static CUDA runtime is replaced.
+//! It also sees each object before that runs, which is when a static CUDA runtime is replaced, and
+//! NVIDIA's run-time compilers are made to give PTX.
 
+mod compilers;
+mod dispatch;
+mod object;
 mod static_runtime;
 
 use std::ffi::{CStr, CString, OsStr, c_char};
@@ -120,7 +124,10 @@ pub unsafe extern "C" fn la_objopen(object: &LinkMap, _namespace: i64, _cookie: 
             _ => c"/proc/self/exe",
         };
         let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-        static_runtime::replace(path, object.base, object.dynamic as usize);
+        if let Some(object) = object::Object::open(path, object.base, object.dynamic as usize) {
+            static_runtime::replace(&object);
+            compilers::redirect(&object);
+        }
     }
     0
 }

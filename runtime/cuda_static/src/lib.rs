@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
 
 /// What is wrong with a file whose copy cannot be replaced. It follows the file's name.
 pub const IRREPLACEABLE: &str = "has NVIDIA's CUDA runtime linked statically, and Carmine cannot \
@@ -34,8 +34,6 @@ pub struct StaticRuntime<'a> {
     pub major: u32,
     /// The file's own functions that are named as the API's are. A few may be the program's.
     pub functions: Vec<Function<'a>>,
-    /// The address of the file's dynamic section, by which a loaded object can be told to be this file.
-    pub dynamic: usize,
 }
 
 impl<'a> StaticRuntime<'a> {
@@ -48,12 +46,15 @@ impl<'a> StaticRuntime<'a> {
         memchr::memmem::find(names.data(LittleEndian, bytes).ok()?, MARK.as_bytes())?;
 
         // The static runtime exports nothing, unlike a tracer that stands in front of the shared one.
-        let (elf, exported) = (ElfFile64::<LittleEndian>::parse(bytes).ok()?, exports(bytes));
+        let (elf, exported) =
+            (ElfFile64::<LittleEndian>::parse(bytes).ok()?, exports(bytes, "cuda"));
         let defined =
             elf.symbols().filter(|it| it.kind() == SymbolKind::Text && it.is_definition());
         let function = |symbol: object::read::elf::ElfSymbol64<'a, '_, LittleEndian>| {
-            let name =
-                symbol.name().ok().filter(|name| is_api_name(name) && !exported.contains(name))?;
+            let name = symbol
+                .name()
+                .ok()
+                .filter(|name| starts_with(name, "cuda") && !exported.contains(name))?;
             Some(Function {
                 name,
                 address: symbol.address() as usize,
@@ -69,19 +70,20 @@ impl<'a> StaticRuntime<'a> {
             _ if has("cudaLibraryLoadData") => 13,
             _ => return None,
         };
-        let dynamic = elf.section_by_name(".dynamic")?.address() as usize;
-        Some(StaticRuntime { major, functions, dynamic })
+        Some(StaticRuntime { major, functions })
     }
 }
 
-fn is_api_name(name: &str) -> bool {
-    let rest = name.trim_start_matches('_').strip_prefix("cuda");
-    rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_uppercase()))
+fn starts_with(name: &str, prefix: &str) -> bool {
+    name.trim_start_matches('_').starts_with(prefix)
 }
 
-/// The names that an ELF file exports, of those that look like the API's.
-pub fn exports(bytes: &[u8]) -> BTreeSet<&str> {
+/// The names that an ELF file exports, of those that start so after any underscores.
+pub fn exports<'a>(bytes: &'a [u8], prefix: &str) -> BTreeSet<&'a str> {
     let Ok(elf) = ElfFile64::<LittleEndian>::parse(bytes) else { return BTreeSet::new() };
     let defined = elf.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
-    defined.filter_map(|symbol| symbol.name().ok()).filter(|name| is_api_name(name)).collect()
+    defined
+        .filter_map(|symbol| symbol.name().ok())
+        .filter(|name| starts_with(name, prefix))
+        .collect()
 }

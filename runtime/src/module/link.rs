@@ -14,7 +14,7 @@ use super::registers;
 use crate::handle::{Handle, object};
 use crate::{driver, unsupported};
 
-const CU_JIT_INPUT_LIBRARY: u32 = 4;
+pub const CU_JIT_INPUT_LIBRARY: u32 = 4;
 const CU_JIT_INPUT_NVVM: u32 = 5;
 
 #[derive(Clone)]
@@ -32,13 +32,13 @@ struct Inputs {
 }
 
 #[derive(Default)]
-struct State {
-    options: Options,
+pub(super) struct State {
+    pub options: Options,
     inputs: Inputs,
-    output: Vec<u8>,
+    pub output: Vec<u8>,
 }
 
-pub struct Link(Mutex<State>);
+pub struct Link(pub(super) Mutex<State>);
 
 object!(Link, INVALID_HANDLE);
 

@@ -9,7 +9,7 @@ use ptx_parser::{Diagnostic, DiagnosticKind};
 pub struct Buffer {
     pub address: Address,
     pub capacity: usize,
-    text: String,
+    pub text: String,
 }
 
 impl Buffer {

@@ -17,10 +17,15 @@ pub fn nvidia(package: &str, folder: &str) -> PathBuf {
 
 /// Builds `driver/NAME.c` into `folder`, against NVIDIA's header and link-time stub.
 pub fn driver_program(name: &str, folder: &Path) -> PathBuf {
+    driver_program_with(name, folder, &[])
+}
+
+/// The same with more options for the C compiler.
+pub fn driver_program_with(name: &str, folder: &Path, options: &[String]) -> PathBuf {
     let program = folder.join(name);
     let mut compiler = command("cc");
     compiler.args(["-O1", "-pthread", "-I"]).arg(nvidia("cuda12", "include"));
-    compiler.arg(source(&format!("driver/{name}.c"))).arg("-o").arg(&program);
+    compiler.arg(source(&format!("driver/{name}.c"))).args(options).arg("-o").arg(&program);
     succeed(compiler.arg("-L").arg(nvidia("cuda12", "lib/stubs")).args(["-lcuda", "-lm"]));
     program
 }

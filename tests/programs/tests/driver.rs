@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use programs::{driver_kernels, driver_program, run, source};
-use test_support::{carmine, command, exit_with, fail, product, scratch, succeed};
+use programs::{driver_kernels, driver_program, driver_program_with, nvidia, run, source};
+use test_support::{carmine, command, exit_with, fail, product, scratch, succeed, toolchain};
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| scratch("driver-programs"));
 static PTX: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -185,6 +185,21 @@ fn ptx_is_found_in_each_container() {
     let output = exit_with(0, &mut load(&machine_code, &folder));
     assert_eq!(output.stdout, b"209\n");
     assert!(String::from_utf8_lossy(&output.stderr).contains("code=compute_86"));
+}
+
+#[test]
+fn what_a_program_compiles_as_it_runs_holds_ptx() {
+    let linker = toolchain("numba-tests/lib/python3.12/site-packages/nvidia/nvjitlink");
+    let (own, others) = (linker.join("lib"), nvidia("cuda12", "lib"));
+    let (own, others, headers) = (own.display(), others.display(), linker.join("include"));
+    let options = format!(
+        "-I{}\n-L{own}\n-L{others}\n-Wl,-rpath,{own}:{others}\n-lnvrtc\n-l:libnvJitLink.so.12",
+        headers.display()
+    );
+    let folder = scratch("driver-compiling");
+    let options: Vec<_> = options.lines().map(String::from).collect();
+    let mut program = run("gfx1100", &driver_program_with("compiling", &folder, &options));
+    succeed(program.arg(toolchain("cuda12/bin/nvcc")).current_dir(folder));
 }
 
 #[test]
