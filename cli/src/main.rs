@@ -10,6 +10,7 @@ mod doctor;
 mod gpu;
 mod hip;
 mod input;
+mod inspect;
 mod launch;
 mod list_targets;
 mod nvvm;

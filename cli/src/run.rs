@@ -10,7 +10,7 @@ use anyhow::Context;
 use install::{DROP_IN_LIBRARIES, EMULATOR, Install, REDIRECTOR};
 use targets::TargetId;
 
-use crate::gpu;
+use crate::{gpu, inspect};
 
 const LIBSTDCXX: &str = "libstdc++.so.6";
 /// Makes a cubin hold its PTX.
@@ -25,12 +25,14 @@ pub struct Args {
     /// Run on a software GPU of this model; for several GPUs, give several, with commas between.
     #[arg(long, value_name = "GFX", value_delimiter = ',', value_parser = TargetId::parse_emulated)]
     emulate: Vec<TargetId>,
+    #[command(flatten)]
+    inspect: inspect::Args,
     /// The program and its arguments.
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
 }
 
-/// Becomes the program, so its exit status and signals are its own. Returns only on failure.
+/// Becomes the program, so its exit status and signals are its own, unless it is to be inspected. Returns only on failure.
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (program, arguments) = args.command.split_first().context("no program to run")?;
     let install = Install::locate()?;
@@ -81,6 +83,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     // Triton's cubins hold their PTX only along with line information.
     command.env("TRITON_LIBCUDA_PATH", &libraries).env("TRITON_DISABLE_LINE_INFO", "0");
 
+    if args.inspect.is_wanted() {
+        return args.inspect.run(command.args(arguments));
+    }
     let cause = command.args(arguments).exec();
     Err(cause).with_context(|| format!("cannot run {}", program.display()))
 }

@@ -15,7 +15,7 @@ use crate::run::{Context, SystemCall};
 pub const LANES: usize = 32;
 
 /// A place in a register file: a register, a constant, or a temporary. Its unused high bits are 0.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Slot(pub u32);
 
 impl Slot {
@@ -79,6 +79,28 @@ pub enum Op {
     Barrier(Box<Barrier>),
 }
 
+/// What an instruction does with values that nothing wrote.
+pub enum Flow {
+    None,
+    /// Its results depend on what it reads, unless one that was written has the `decisive` value.
+    Mix {
+        reads: Box<[Slot]>,
+        writes: Box<[Slot]>,
+        decisive: Option<u64>,
+    },
+    /// It copies one of `choices`: the first if `predicate` is false.
+    Select {
+        result: Slot,
+        predicate: Slot,
+        choices: [Slot; 2],
+    },
+    /// It acts on what it reads, and its results owe nothing to that.
+    Use {
+        reads: Box<[Slot]>,
+        writes: Box<[Slot]>,
+    },
+}
+
 /// Where an argument or result lies.
 pub enum Passed {
     /// In a slot, with its size in bytes.
@@ -116,7 +138,7 @@ pub enum Members {
 pub type Column = [u64; LANES];
 
 /// The operands of a [`Collective`].
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Exchange {
     /// The lanes that take part.
     pub lanes: u32,
@@ -168,6 +190,8 @@ pub struct Function {
     pub ops: Vec<Op>,
     /// The instruction that each operation comes from.
     pub spans: Vec<Span>,
+    /// For each operation: the flow of its instruction, if it is the first.
+    pub flows: Vec<Flow>,
     /// The register file on entry, with the constants in it.
     pub registers: Registers,
     /// The slots that get a special register on entry.

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
-use ptx_parser::tree::{Module, Problem, Prototype, Variable};
-use ptx_parser::{Diagnostic, DiagnosticKind, Program, Signature, Source, Space, Unit};
+use ptx_parser::tree::{Problem, Prototype, Variable};
+use ptx_parser::{
+    Diagnostic, DiagnosticKind, Location, Program, Signature, Source, Space, Span, Unit,
+};
 use rustc_hash::FxHashMap;
 
 use crate::code::{Callee, Function};
+use crate::decode::{self, Linked};
 use crate::memory::{Allocation, DYNAMIC_SHARED, Extents, Storage};
 
 /// What in a kernel makes its results depend on more than its inputs.
@@ -18,15 +21,14 @@ pub struct Latitude {
     pub machine: Option<&'static str>,
 }
 
-/// The addresses of variables that outlive a call.
+/// The variables that outlive a call, and what else decoding finds out about a kernel.
 #[derive(Default)]
 pub struct Layout {
     pub shared: Extents<String>,
     /// The `.global` and `.const` variables that are declared inside functions.
     pub statics: Vec<(Storage, Allocation)>,
     pub constants: Vec<Range<u64>>,
-    /// For each variable of the module, if it is defined.
-    pub addresses: Vec<Option<u64>>,
+    pub calls_indirectly: bool,
     pub latitude: Latitude,
 }
 
@@ -60,12 +62,16 @@ impl Layout {
     }
 }
 
+/// Places a program's `.global` and `.const` variables, by their names.
+type Addresses<'a> = &'a dyn Fn(&str) -> Option<u64>;
+
 /// A kernel that is ready to run.
 pub struct Kernel {
     pub(crate) name: String,
-    pub(crate) unit: Unit,
     pub(crate) signature: Signature,
-    /// In the unit's order; empty for those that have no body.
+    /// Its own unit, and those of other programs that it may call. Spans count through them all.
+    units: Vec<Unit>,
+    /// In the units' order; empty for those that have no body.
     pub(crate) functions: Vec<Function>,
     pub(crate) entry: usize,
     /// What indirect calls can reach, by address.
@@ -74,58 +80,90 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// Decodes the kernel `name`. `address_of` places the program's `.global` and `.const` variables.
-    pub fn new(
+    /// Decodes the kernel `name`.
+    pub fn new(program: &Program, name: &str, address_of: Addresses) -> Result<Kernel, Diagnostic> {
+        let (units, functions, targets, layout) = Default::default();
+        let signature = program.signature(name)?;
+        let mut kernel =
+            Kernel { name: name.into(), signature, units, functions, entry: 0, targets, layout };
+        kernel.add(program.unit(&[name])?, address_of).map(|()| kernel)
+    }
+
+    /// Whether it calls through a pointer.
+    pub fn calls_indirectly(&self) -> bool {
+        self.layout.calls_indirectly
+    }
+
+    /// Lets it call the functions of another program whose addresses that takes. They must differ
+    /// from its own: see [`Program::with_functions_after`].
+    pub fn add_targets(
+        &mut self,
         program: &Program,
-        name: &str,
-        address_of: &dyn Fn(&str) -> Option<u64>,
-    ) -> Result<Kernel, Diagnostic> {
-        let (mut unit, signature) = (program.unit(&[name])?, program.signature(name)?);
+        address_of: Addresses,
+    ) -> Result<(), Diagnostic> {
+        self.add(program.unit_of_indirect_targets()?, address_of)
+    }
+
+    fn add(&mut self, mut unit: Unit, address_of: Addresses) -> Result<(), Diagnostic> {
         let system = Source::new("system.ptx", include_bytes!("system.ptx").into());
         Program::new(vec![system])?.supply(&mut unit)?;
-        let module = unit.check();
-        let mut layout = Layout::default();
-        for variable in &module.variables {
-            let address = match variable.space {
-                Space::Shared => Some(layout.place(variable)),
-                _ => address_of(&variable.name).inspect(|&at| layout.note_constant(variable, at)),
-            };
-            layout.addresses.push(address);
-        }
-        let entry = module.functions.iter().position(|function| function.name == name);
-        let entry = entry.ok_or_else(|| Diagnostic::new(DiagnosticKind::Undefined, name))?;
-        let decode = |index: usize| match &module.functions[index].code {
-            None => Ok(Function::default()),
-            Some(Err(problem)) => Err(problem.clone()),
-            Some(Ok(code)) => crate::decode::function(
-                &module,
-                code,
-                (index == entry).then_some(&signature),
-                &mut layout,
-            ),
+        let (module, layout) = (unit.check(), &mut self.layout);
+        let mut place = |variable: &Variable| match variable.space {
+            Space::Shared => Some(layout.place(variable)),
+            _ => address_of(&variable.name).inspect(|&at| layout.note_constant(variable, at)),
         };
-        let functions: Result<_, Problem> = (0..module.functions.len()).map(decode).collect();
-        let functions = functions.map_err(|problem| unit.diagnose(&problem))?;
+        let linked = Linked {
+            module: &module,
+            addresses: module.variables.iter().map(&mut place).collect(),
+            first_function: self.functions.len(),
+            first_byte: self.units.iter().map(|unit| unit.size() as u32).sum(),
+        };
+        let mut functions = Vec::new();
+        for (index, function) in module.functions.iter().enumerate() {
+            let is_entry = self.units.is_empty() && function.name == self.name;
+            self.entry = if is_entry { index } else { self.entry };
+            functions.push(
+                match &function.code {
+                    None => Ok(Function::default()),
+                    Some(Err(problem)) => Err(problem.clone()),
+                    Some(Ok(code)) => {
+                        decode::function(&linked, code, is_entry.then_some(&self.signature), layout)
+                    }
+                }
+                .map_err(|problem| unit.diagnose(&problem))?,
+            );
+        }
         if layout.shared.next_address() > DYNAMIC_SHARED {
-            let message = format!("`{name}` has too much shared memory");
+            let message = format!("`{}` has too much shared memory", self.name);
             return Err(Diagnostic::new(DiagnosticKind::Unsupported, message));
         }
-        let targets = indirect_targets(&module);
-        Ok(Kernel { name: name.into(), unit, signature, functions, entry, targets, layout })
+        let targets = module.functions.iter().enumerate().filter(|(_, it)| it.is_indirect_target);
+        self.targets.extend(targets.filter_map(|(index, function)| {
+            Some((function.address?, (linked.callee(index)?, function.prototype.clone()?)))
+        }));
+        self.functions.extend(functions);
+        self.units.push(unit);
+        Ok(())
+    }
+
+    /// The place of an instruction.
+    pub(crate) fn locate(&self, span: Span) -> Option<Location> {
+        let mut start = span.start;
+        for unit in &self.units {
+            match start.checked_sub(unit.size() as u32) {
+                Some(later) => start = later,
+                None => {
+                    return unit
+                        .diagnose(&Problem::invalid(Span { start, end: start }, ""))
+                        .location;
+                }
+            }
+        }
+        None
     }
 
     /// Its parameters and launch bounds.
     pub fn signature(&self) -> &Signature {
         &self.signature
     }
-}
-
-fn indirect_targets(module: &Module) -> FxHashMap<u64, (Callee, Prototype)> {
-    let targets = module.functions.iter().enumerate().filter(|(_, it)| it.is_indirect_target);
-    targets
-        .filter_map(|(index, function)| {
-            let callee = crate::decode::callee(module, index)?;
-            Some((function.address?, (callee, function.prototype.clone()?)))
-        })
-        .collect()
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
-use ptx_parser::tree::Problem;
 use ptx_parser::{SourceLine, Span};
 use serde::{Deserialize, Serialize};
 
@@ -70,7 +69,8 @@ impl Report {
     /// Whether `other` is the same bug, at the same lines of the same kernel.
     pub fn is_repeated_by(&self, other: &Report) -> bool {
         let lines = |report: &Report| -> BTreeSet<_> {
-            report.threads.iter().map(|thread| thread.stack.clone()).collect()
+            let count = if report.kind == Kind::Uninitialized { 1 } else { report.threads.len() };
+            report.threads.iter().take(count).map(|thread| thread.stack.clone()).collect()
         };
         let has_own_message = self.threads.is_empty() && self.kind != Kind::Difference;
         (self.kind, &self.kernel) == (other.kind, &other.kernel)
@@ -86,7 +86,7 @@ impl Kernel {
     /// Describes what a `launch` of this kernel has shown.
     pub fn report(&self, launch: &Launch, finding: &Finding) -> Report {
         let lines = |span: &Span| {
-            let Some(place) = self.unit.diagnose(&Problem::invalid(*span, "")).location else {
+            let Some(place) = self.locate(*span) else {
                 return Vec::new();
             };
             match place.origin() {

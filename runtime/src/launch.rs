@@ -10,7 +10,7 @@ use crate::handle::Handle;
 use crate::module::Function;
 use crate::operation::Operation;
 use crate::stream::{Queue, Stream};
-use crate::{hip, occupancy, unsupported};
+use crate::{hip, inspect, occupancy, unsupported};
 
 const CU_LAUNCH_PARAM_END_AS_INT: usize = 0;
 const CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT: usize = 1;
@@ -81,6 +81,13 @@ impl Launch {
     /// `arguments` is an array of a pointer to each.
     #[inline]
     fn run(&self, queue: &Queue, arguments: Address) -> Result {
+        let Self { ref function, grid, block, shared, cooperative } = *self;
+        let request = inspect::Request { function, grid, block, shared, cooperative, arguments };
+        inspect::launch(request, queue, || self.run_compiled(queue, arguments))
+    }
+
+    #[inline]
+    fn run_compiled(&self, queue: &Queue, arguments: Address) -> Result {
         let ([gx, gy, gz], [bx, by, bz]) = (self.grid, self.block);
         let (kernel, shared, stream) = (self.function.entry()?, self.shared, queue.raw());
         if self.cooperative {

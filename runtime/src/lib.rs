@@ -14,6 +14,7 @@ mod event;
 mod graph;
 mod handle;
 mod hip;
+mod inspect;
 mod launch;
 mod lookup;
 mod memory;

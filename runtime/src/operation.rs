@@ -49,6 +49,7 @@ impl Operation {
     }
 
     pub fn run(&self, queue: &Queue) -> Result {
+        let _turn = crate::inspect::before(self);
         match self {
             Self::Kernel(launch) => launch.run(queue),
             Self::Copy(transfer) => transfer.run(queue),

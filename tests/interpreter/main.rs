@@ -2,13 +2,18 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod progress;
+mod sanitize;
 mod values;
+mod verify;
 
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use interpreter::{Host, Launch, Outcome};
 use ptx_parser::{Program, Source};
-use test_support::{nvcc, succeed};
+use serde_json::Value;
+use test_support::{carmine, exit_with, nvcc, product, scratch, succeed};
 
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
 
@@ -28,6 +33,44 @@ fn ptx_of(name: &str, options: &[&str]) -> String {
             .args(options)
             .arg(source(name)),
     )
+}
+
+/// Builds a CUDA program, in a folder of its own.
+fn build(name: &str, files: &[&str], options: &[&str]) -> PathBuf {
+    let (program, mut nvcc) = (scratch(&format!("interpreter-{name}")).join(name), nvcc());
+    nvcc.args(["-arch=compute_86", "-cudart", "shared", "-L"])
+        .arg(product().library_dir().unwrap());
+    succeed(nvcc.args(options).args(files.iter().map(|file| source(file))).arg("-o").arg(&program));
+    program
+}
+
+/// `carmine run` with these options, in the program's folder.
+fn run(options: &[&str], program: &Path) -> Command {
+    let mut command = carmine();
+    command.args(["run", "--emulate", "gfx1100"]).args(options).arg("--").arg(program);
+    command.current_dir(program.parent().unwrap());
+    command
+}
+
+/// What an inspected run has said.
+struct Said {
+    out: String,
+    errors: String,
+    json: Value,
+}
+
+/// Runs a program under `options` and `--json`, where it must end with `status`.
+fn inspect(
+    status: i32,
+    options: &[&str],
+    program: &Path,
+    adjust: impl FnOnce(&mut Command) -> &mut Command,
+) -> Said {
+    let json = tempfile::NamedTempFile::new().unwrap();
+    let options = [options, &["--json", json.path().to_str().unwrap()]].concat();
+    let output = exit_with(status, adjust(&mut run(&options, program)));
+    let [out, errors] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    Said { out, errors, json: serde_json::from_slice(&fs::read(json.path()).unwrap()).unwrap() }
 }
 
 fn words(bytes: &[u8]) -> Vec<u32> {

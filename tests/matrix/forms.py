@@ -1,8 +1,10 @@
-"""`write PTX` writes a kernel for each form. `check CODE_OBJECT` runs them against the models."""
+"""`write PTX` writes a kernel for each form. `check CODE_OBJECT` runs them against the models,
+and `check PTX` does so through the CUDA driver."""
 
 import sys
 from pathlib import Path
 
+import driver
 import hip
 import mma
 import moves
@@ -18,7 +20,7 @@ def write(path):
 
 
 def check(path):
-    module, failures = hip.Module(path.read_bytes()), []
+    module, failures = (driver if path.suffix == ".ptx" else hip).Module(path.read_bytes()), []
     for case in CASES:
         try:
             case.check(module)

@@ -72,6 +72,16 @@ fn a_wmma_gemm_matches_the_cpu(target: &str) {
     assert_eq!(succeed(run_on(target).arg(&*GEMM)), "3072 of 3072 right\n");
 }
 
+#[test]
+fn every_form_matches_its_model_on_the_interpreter() {
+    let (mut command, tests) = (carmine(), install::checkout().join("tests"));
+    command
+        .args(["run", "--emulate", "gfx1100", "--sanitize", "--"])
+        .arg(toolchain("triton/bin/python"));
+    command.arg(tests.join("matrix/forms.py")).arg("check").arg(&*FORMS);
+    succeed(command.env("PYTHONPATH", tests.join("support/python")));
+}
+
 on_targets!(every_form_matches_its_model: gfx1030 gfx1100 gfx1201 gfx90a gfx942 gfx950);
 on_targets!(tritons_amd_builds_match_numpy: gfx1100 gfx1201 gfx90a gfx942 gfx950);
 on_targets!(tritons_ptx_matches_numpy: gfx1030 gfx1100 gfx1201 gfx90a gfx942);

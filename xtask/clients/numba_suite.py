@@ -25,7 +25,6 @@ import pytest
 
 TIME_LIMIT = 900
 TESTS_PER_PROCESS = 170
-REQUIRED_SHARE = 0.95
 PACKAGE = "numba.cuda.tests"
 HERE = Path(__file__).parent
 # The outcome and the cause of the test that is running.
@@ -152,6 +151,14 @@ def run(tests: list[str], path: Path, jobs: int) -> None:
         list(pool.map(lambda group: run_group(group, path), groups))
 
 
+def expected_failures() -> set[str]:
+    """Each line is a test, and the only targets on which it fails if it does not on all."""
+    lines = (HERE / "numba_failures.txt").read_text().splitlines()
+    rows = [line.split() for line in lines if line and not line.startswith("#")]
+    target = os.environ.get("CARMINE_EMULATE")
+    return {test for test, *targets in rows if not targets or target in targets}
+
+
 def report(tests: list[str], outcomes: dict[str, tuple[str, str]]) -> bool:
     counts: Counter[str] = Counter()
     causes = defaultdict(list)
@@ -165,7 +172,11 @@ def report(tests: list[str], outcomes: dict[str, tuple[str, str]]) -> bool:
     share = counts["passed"] / max(counts["passed"] + counts["failed"], 1)
     print(f"of {len(tests)}:", ", ".join(f"{n} {outcome}" for outcome, n in counts.most_common()))
     print(f"{share:.1%} of those not skipped pass")
-    return share >= REQUIRED_SHARE
+    expected = expected_failures()
+    surprises = [test for test in tests if (outcomes[test][0] == "failed") != (test in expected)]
+    for test in surprises:
+        print(f"against numba_failures.txt, {test} {outcomes[test][0]}")
+    return not surprises
 
 
 def main() -> None:

@@ -49,6 +49,8 @@ enum Task {
     Bench(bench::Args),
     /// Run real CUDA programs, unmodified, on the emulator.
     Clients(clients::Args),
+    /// Run those programs with each launch both compiled and interpreted.
+    Verify(clients::verify::Args),
     /// Run the tests under ROCm 6.4 and 7.2, with ROCr's own loader and with rocBLAS.
     Rocm(rocm::Args),
     /// Run `carmine selftest` from the checkout.
@@ -69,6 +71,7 @@ fn main() -> ExitCode {
         Task::Corpus(args) => corpus::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Clients(args) => clients::run(args),
+        Task::Verify(args) => clients::verify::run(args),
         Task::Rocm(args) => rocm::run(args),
         Task::Selftest(args) => selftest::run(args),
     };

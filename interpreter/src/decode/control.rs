@@ -1,19 +1,23 @@
 //! Branches, calls, and the instructions that only steer the machine (9.7.12, 9.7.19).
 
 use ptx_parser::isa::Opcode;
-use ptx_parser::tree::{Module, Value};
+use ptx_parser::tree::Value;
 
-use super::Decoder;
+use super::{Decoder, Linked};
 use crate::code::{Call, Callee, Op, Slot};
 use crate::finding::Kind;
 use crate::run::SystemCall;
 
-/// How to call a function of the module, if it or the driver defines it.
-pub fn callee(module: &Module, index: usize) -> Option<Callee> {
-    let function = &module.functions[index];
-    match function.code {
-        Some(_) => Some(Callee::Direct(index)),
-        None => SystemCall::named(&function.name, function.prototype.as_ref()?).map(Callee::System),
+impl Linked<'_> {
+    /// How to call a function of the module, if it or the driver defines it.
+    pub fn callee(&self, index: usize) -> Option<Callee> {
+        let function = &self.module.functions[index];
+        match function.code {
+            Some(_) => Some(Callee::Direct(self.first_function + index)),
+            None => {
+                SystemCall::named(&function.name, function.prototype.as_ref()?).map(Callee::System)
+            }
+        }
     }
 }
 
@@ -69,12 +73,15 @@ impl Decoder<'_, '_> {
             Value::Indirect(_, prototype) => {
                 Callee::Indirect(self.source(at), (**prototype).clone())
             }
-            Value::Function(id) => match callee(self.out.module, id.index()) {
+            Value::Function(id) => match self.out.linked.callee(id.index()) {
                 Some(callee) => callee,
-                None => return self.out.undefined(&self.out.module.functions[id.index()].name),
+                None => {
+                    return self.out.undefined(&self.out.linked.module.functions[id.index()].name);
+                }
             },
             _ => return self.unknown(),
         };
+        self.out.layout.calls_indirectly |= matches!(callee, Callee::Indirect(..));
         if let Callee::System(SystemCall::Malloc | SystemCall::Free) = callee {
             self.out.layout.latitude.machine = Some("the device's heap");
         }

@@ -6,6 +6,7 @@ mod compare;
 mod control;
 mod convert;
 mod float;
+mod flow;
 mod integer;
 mod matrix;
 mod mbarrier;
@@ -19,12 +20,20 @@ use ptx_parser::tree::{Code, Instruction, Module, Problem};
 use ptx_parser::{Signature, Space, Span, Type};
 use rustc_hash::FxHashMap;
 
-pub use self::control::callee;
-use crate::code::{Function, Op, Registers, Slot};
+use crate::code::{Flow, Function, Op, Registers, Slot};
 use crate::finding::Stop;
 use crate::kernel::Layout;
 use crate::run::Context;
 use crate::word::mask;
+
+/// A unit's module, and its place among those of a kernel.
+pub struct Linked<'m> {
+    pub module: &'m Module,
+    /// For each of its variables, if that is defined.
+    pub addresses: Vec<Option<u64>>,
+    pub first_function: usize,
+    pub first_byte: u32,
+}
 
 /// Where a variable of a function lies.
 #[derive(Clone, Copy)]
@@ -36,7 +45,7 @@ enum Home {
 
 /// The function so far.
 struct Builder<'m> {
-    module: &'m Module,
+    linked: &'m Linked<'m>,
     code: &'m Code,
     layout: &'m mut Layout,
     function: Function,
@@ -60,13 +69,13 @@ struct Decoder<'d, 'm> {
 
 /// Decodes a function, which is a kernel if it has a `signature`.
 pub fn function(
-    module: &Module,
+    linked: &Linked,
     code: &Code,
     signature: Option<&Signature>,
     layout: &mut Layout,
 ) -> Result<Function, Problem> {
     let mut out = Builder {
-        module,
+        linked,
         code,
         layout,
         function: Function { registers: Registers(vec![0; Slot::RESERVED]), ..Function::default() },
@@ -143,13 +152,17 @@ impl<'m> Builder<'m> {
                     decoder.first_op += 1;
                     decoder.decode();
                 });
+                self.function.flows[first_op] =
+                    Flow::Use { reads: [predicate].into(), writes: [].into() };
             }
         }
     }
 
     fn push(&mut self, op: Op) {
         self.function.ops.push(op);
-        self.function.spans.push(self.span);
+        let [start, end] = [self.span.start, self.span.end].map(|at| at + self.linked.first_byte);
+        self.function.spans.push(Span { start, end });
+        self.function.flows.push(Flow::None);
     }
 
     fn emit(&mut self, compute: impl Fn(&mut Registers) + Send + Sync + 'static) {
@@ -178,6 +191,9 @@ impl Decoder<'_, '_> {
             Ok("Matrices") => self.matrix(),
             Ok("Video") => self.video(),
             _ => self.unknown(),
+        }
+        if self.first_op < self.out.function.flows.len() {
+            self.out.function.flows[self.first_op] = self.flow();
         }
     }
 

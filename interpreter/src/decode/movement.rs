@@ -27,6 +27,10 @@ impl Elements {
         self.ty.bits as usize / 8
     }
 
+    fn slots(&self) -> impl ExactSizeIterator<Item = Slot> {
+        self.slots.iter().map(|&(slot, _)| slot)
+    }
+
     pub fn size(&self) -> usize {
         self.slots.len() * self.each_size()
     }
@@ -128,14 +132,17 @@ impl Decoder<'_, '_> {
         });
     }
 
-    /// How the instruction orders its access. `.cv` and `.wt` go past the caches, as `.volatile` does.
+    /// How the instruction orders its access. `.cg`, `.cv` and `.wt` go past a block's own cache, and
+    /// code for old targets has its blocks talk through them.
     pub fn access(&self, size: usize, usual_scope: Option<Scope>) -> Access {
-        let is_volatile = self.instruction.choice(&[Mod::Volatile, Mod::Cv, Mod::Wt]).is_some();
+        let is_volatile =
+            self.instruction.choice(&[Mod::Volatile, Mod::Cg, Mod::Cv, Mod::Wt]).is_some();
         Access {
             space: self.instruction.space(),
             size,
             scope: self.scope().or(is_volatile.then_some(Scope::Device)).or(usual_scope),
             releases: self.has(Mod::Release) || self.has(Mod::AcqRel),
+            is_followed: matches!(self.instruction.opcode, Opcode::Ld | Opcode::Ldu),
         }
     }
 
@@ -203,8 +210,12 @@ impl Decoder<'_, '_> {
     ) {
         self.effect(move |context| {
             let mut bytes = [0; LARGEST_ACCESS];
-            context.load(access, address(&context.thread.registers), &mut bytes[..access.size])?;
+            let address = address(&context.thread.registers);
+            let target = context.load(access, address, &mut bytes[..access.size])?;
             elements.fill(&mut context.thread.registers, &bytes);
+            if let Some(target) = target.filter(|_| context.block.checks.is_some()) {
+                context.follow_load(access, address, target, elements.slots());
+            }
             Ok(())
         });
     }
@@ -218,7 +229,12 @@ impl Decoder<'_, '_> {
         self.effect(move |context| {
             let mut bytes = [0; LARGEST_ACCESS];
             elements.empty(&context.thread.registers, &mut bytes);
-            context.store(access, address(&context.thread.registers), &bytes[..access.size])
+            let target =
+                context.store(access, address(&context.thread.registers), &bytes[..access.size])?;
+            target
+                .into_iter()
+                .for_each(|target| context.follow_store(access.size, target, elements.slots()));
+            Ok(())
         });
     }
 

@@ -92,7 +92,7 @@ impl<'m> Builder<'m> {
                 self.derive(move |registers| pointer.address(registers) & kept)
             }
             Value::Function(id) => {
-                self.constant(self.module.functions[id.index()].address.unwrap_or_default())
+                self.constant(self.linked.module.functions[id.index()].address.unwrap_or_default())
             }
             _ => {
                 self.refuse(|span| Problem::invalid(span, "expected a scalar operand"));
@@ -137,7 +137,7 @@ impl<'m> Builder<'m> {
     pub fn variable(&self, base: Base) -> Option<&'m Variable> {
         match base {
             Base::Variable(Symbol::Local(id)) => Some(&self.code.variables[id.index()]),
-            Base::Variable(Symbol::Global(id)) => Some(&self.module.variables[id.index()]),
+            Base::Variable(Symbol::Global(id)) => Some(&self.linked.module.variables[id.index()]),
             _ => None,
         }
     }
@@ -146,9 +146,9 @@ impl<'m> Builder<'m> {
         let id = match symbol {
             Symbol::Local(id) => id.index(),
             Symbol::Global(id) => {
-                let address = self.layout.addresses[id.index()];
+                let address = self.linked.addresses[id.index()];
                 if address.is_none() {
-                    self.undefined(&self.module.variables[id.index()].name);
+                    self.undefined(&self.linked.module.variables[id.index()].name);
                 }
                 return self.constant(address.unwrap_or_default());
             }

@@ -75,7 +75,8 @@ impl Decoder<'_, '_> {
             Opcode::Bar | Opcode::Barrier => self.barrier(),
             Opcode::BarWarp => self.exchange(0, |_| {}),
             Opcode::Activemask => {
-                self.out.layout.latitude.machine = Some("which threads are converged");
+                self.out.layout.latitude.machine =
+                    Some("`activemask`, whose value depends on the GPU");
                 self.exchange(1, |warp| warp.outputs[0] = [warp.lanes.into(); LANES]);
             }
             Opcode::Shfl => self.exchange(2, move |Exchange { lanes, skew, inputs, outputs }| {

@@ -62,11 +62,13 @@ pub struct Access {
     /// `None` for a weak access. The others are strong, in the manual's words.
     pub scope: Option<Scope>,
     pub releases: bool,
+    /// Whether a read of what nothing wrote counts only if its value is used.
+    pub is_followed: bool,
 }
 
 impl Access {
     pub fn weak(space: Option<Space>, size: usize) -> Access {
-        Access { space, size, scope: None, releases: false }
+        Access { space, size, scope: None, releases: false, is_followed: false }
     }
 }
 

@@ -116,8 +116,13 @@ impl<'l> Context<'_, 'l> {
     }
 
     #[inline]
-    pub fn load(&mut self, access: Access, address: u64, bytes: &mut [u8]) -> Result<(), Stop> {
-        let Some(target) = self.resolve(access, address, "read")? else { return Ok(()) };
+    pub fn load(
+        &mut self,
+        access: Access,
+        address: u64,
+        bytes: &mut [u8],
+    ) -> Result<Option<Target<'l>>, Stop> {
+        let Some(target) = self.resolve(access, address, "read")? else { return Ok(None) };
         self.checked(access, address, target, Effect::Read, |this| {
             let from = match target {
                 Target::Argument(offset) => &this.block.grid.launch.arguments[offset..],
@@ -134,7 +139,7 @@ impl<'l> Context<'_, 'l> {
         if access.scope.is_some() {
             self.poll(target);
         }
-        Ok(())
+        Ok(Some(target))
     }
 
     /// Says whether that changed anything that other threads can see.
@@ -166,20 +171,21 @@ impl<'l> Context<'_, 'l> {
     }
 
     #[inline]
-    pub fn store(&mut self, access: Access, address: u64, bytes: &[u8]) -> Result<(), Stop> {
-        match self.resolve(access, address, "write")? {
-            None => {}
-            Some(Target::Argument(_)) => {
-                return Err(self.undefined("a write to a kernel's parameter".into()));
-            }
-            Some(target) => {
-                let write = |this: &mut Self| this.write(target, bytes, access.scope.is_some());
-                if self.checked(access, address, target, Effect::Write, write) {
-                    self.note_change(target);
-                }
-            }
+    pub fn store(
+        &mut self,
+        access: Access,
+        address: u64,
+        bytes: &[u8],
+    ) -> Result<Option<Target<'l>>, Stop> {
+        let Some(target) = self.resolve(access, address, "write")? else { return Ok(None) };
+        if let Target::Argument(_) = target {
+            return Err(self.undefined("a write to a kernel's parameter".into()));
         }
-        Ok(())
+        let write = |this: &mut Self| this.write(target, bytes, access.scope.is_some());
+        if self.checked(access, address, target, Effect::Write, write) {
+            self.note_change(target);
+        }
+        Ok(Some(target))
     }
 
     /// Replaces a value by `operation` of it and of whether it is in global memory, and gives the old one.

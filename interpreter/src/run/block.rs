@@ -7,6 +7,7 @@ use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::barrier::Barriers;
+use super::doubts::Doubt;
 use super::grid::Grid;
 use super::thread::{Status, Thread};
 use super::{Context, Mbarrier};
@@ -24,9 +25,10 @@ const MOST_STATES: usize = 1024;
 /// What the sanitizer keeps for a block.
 pub struct Checks<'l> {
     pub order: Order<'l>,
-    /// Both are of shared memory.
+    /// These are of shared memory.
     pub history: History,
     pub written: Written,
+    pub doubts: FxHashMap<usize, Doubt>,
 }
 
 /// What the threads of a block share.
@@ -81,6 +83,7 @@ impl<'l> Block<'l> {
                 order: Order::new(&grid.causality, index, count as usize),
                 history,
                 written: Written::new(size as u64),
+                doubts: FxHashMap::default(),
             }
         });
         // Shared memory starts as anything, so it had better not be zeros.
@@ -172,7 +175,12 @@ impl<'l> Block<'l> {
     }
 
     pub fn run_thread(&mut self, thread: usize) -> Result<(), Stop> {
-        Context { thread: &mut self.threads[thread], block: &mut self.state }.run()?;
+        let mut context = Context { thread: &mut self.threads[thread], block: &mut self.state };
+        if context.block.checks.is_some() {
+            context.run::<true>()
+        } else {
+            context.run::<false>()
+        }?;
         if let Status::Exited = self.threads[thread].status {
             self.note_exit(thread);
         }
@@ -224,7 +232,10 @@ impl<'l> Block<'l> {
                 Kind::NotJudged,
                 "the kernel waits for ever, or for the host, which here waits for the kernel",
             ),
-            _ => (kind, "deadlock: threads wait in a loop for a write that no thread can make"),
+            _ => (
+                kind,
+                "deadlock: threads wait in a loop for a write that no thread of this launch can make",
+            ),
         };
         Box::new(Finding::new(kind, message.into(), events))
     }

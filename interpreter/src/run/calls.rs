@@ -92,6 +92,8 @@ impl<'l> Context<'_, 'l> {
         if let Some(Frame { function, next, registers, call, stack }) = thread.callers.pop() {
             (thread.function, thread.next, thread.registers) = (function, next, registers);
             thread.stack.unwind(stack);
+            thread.doubts.registers.retain(|&(depth, _), _| depth <= thread.callers.len());
+            thread.doubts.stack.retain(|&offset, _| offset < thread.stack.bytes.len());
             thread.scatter(&call.results, &results);
         }
     }

@@ -95,14 +95,23 @@ impl<'l> Context<'_, 'l> {
         let (grid, thread, span) = (self.block.grid, self.thread.index, self.thread.span());
         // A line's lock makes the access and its record one step for other blocks.
         let (generic, offset, mut line) = match target {
-            Target::Argument(_) | Target::Local(_) => return perform(self),
+            Target::Argument(_) => return perform(self),
+            Target::Local(offset) => {
+                let (doubts, bytes) = (&mut self.thread.doubts.stack, offset..offset + access.size);
+                if effect == Effect::Write && !doubts.is_empty() {
+                    bytes.for_each(|byte| _ = doubts.remove(&byte));
+                } else if let Some(&doubt) = doubts.get(&offset).filter(|_| !access.is_followed) {
+                    self.report_use(doubt);
+                }
+                return perform(self);
+            }
             Target::Shared(offset) => (window(Space::Shared) + offset as u64, offset as u64, None),
             Target::Global(place) => {
                 (place.address, place.address - place.allocation.base, Some(place.history()))
             }
         };
         let changes = perform(self);
-        let Some(Checks { order, history, written }) = &mut self.block.checks else {
+        let Some(Checks { order, history, written, doubts }) = &mut self.block.checks else {
             return changes;
         };
         let (history, within) =
@@ -114,10 +123,12 @@ impl<'l> Context<'_, 'l> {
         };
 
         let bytes = offset..offset + access.size as u64;
-        // Copies of structures read their padding, so one written byte is enough.
         let is_unwritten = written.is_some_and(|written| !written.any(bytes.clone()));
         if effect != Effect::Read {
-            written.inspect(|written| written.set(bytes, true));
+            written.inspect(|written| written.set(bytes.clone(), true));
+            if !doubts.is_empty() && matches!(target, Target::Shared(_)) {
+                bytes.for_each(|byte| _ = doubts.remove(&(byte as usize)));
+            }
             self.thread.last_write = Some(span);
         }
 
@@ -144,17 +155,11 @@ impl<'l> Context<'_, 'l> {
         if let Some(earlier) = race {
             self.report_race(access, address, earlier, stamp);
         }
-        if is_unwritten && matches!(effect, Effect::Read | Effect::Update { uses_old: true }) {
-            grid.note((Kind::Uninitialized, [span.start, 0]), || {
-                let (space, memory) = self.describe(access.space, address);
-                let message = format!("read of uninitialized {space} memory");
-                Finding::new(
-                    Kind::Uninitialized,
-                    message,
-                    vec![self.event(format!("{}-byte read", access.size))],
-                )
-                .in_memory(memory)
-            });
+        if is_unwritten
+            && !access.is_followed
+            && matches!(effect, Effect::Read | Effect::Update { uses_old: true })
+        {
+            self.report_use(self.doubt_here(access, address));
         }
         changes
     }

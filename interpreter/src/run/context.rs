@@ -17,11 +17,15 @@ pub struct Context<'c, 'l> {
 
 impl<'l> Context<'_, 'l> {
     /// Runs until the thread is no longer ready.
-    pub fn run(&mut self) -> Result<(), Stop> {
+    pub fn run<const SANITIZES: bool>(&mut self) -> Result<(), Stop> {
         let (mut ops, mut next) = (&self.thread.function.ops[..], self.thread.next);
         loop {
             let op = &ops[next];
             next += 1;
+            if SANITIZES && !self.thread.doubts.registers.is_empty() {
+                self.thread.next = next;
+                self.follow();
+            }
             let target = match op {
                 Op::Compute(compute) => {
                     compute(&mut self.thread.registers);

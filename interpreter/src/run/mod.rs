@@ -7,6 +7,7 @@ mod calls;
 mod checks;
 mod context;
 mod copies;
+mod doubts;
 mod grid;
 mod mbarrier;
 mod print;

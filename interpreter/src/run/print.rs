@@ -33,7 +33,7 @@ struct Arguments {
 impl Context<'_, '_> {
     fn word(&mut self, address: u64, size: usize) -> Result<u64, Stop> {
         let bytes = &mut [0; 8][..size];
-        self.load(Access::weak(None, size), address, bytes).map(|()| from_bytes(bytes))
+        self.load(Access::weak(None, size), address, bytes).map(|_| from_bytes(bytes))
     }
 
     /// The C string at a generic address, up to `limit` bytes of it.

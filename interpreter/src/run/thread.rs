@@ -8,6 +8,7 @@ use ptx_parser::isa::Special;
 use super::block::State;
 use super::coordinates;
 use super::copies::Copies;
+use super::doubts::Doubts;
 use super::stack::{Mark, Stack};
 use crate::code::{Barrier, Call, Collective, Function, LANES, Registers, Slot};
 use crate::finding::Event;
@@ -57,6 +58,7 @@ pub struct Thread<'l> {
     pub callers: Vec<Frame<'l>>,
     pub stack: Stack<'l>,
     pub copies: Copies,
+    pub doubts: Doubts,
     /// The `cp.async` whose copy it is completing.
     pub acting_for: Option<Span>,
     /// The backward branches that are left of its turn.
@@ -81,6 +83,7 @@ impl<'l> Thread<'l> {
             callers: Vec::new(),
             stack: Stack::default(),
             copies: Copies::default(),
+            doubts: Doubts::default(),
             acting_for: None,
             fuel: 0,
             looped_from: 0,
@@ -146,14 +149,11 @@ impl<'l> Thread<'l> {
     }
 
     pub fn event(&self, block: u64, action: String) -> Event {
-        let callers =
-            self.callers.iter().rev().take(SHOWN_CALLERS).map(|it| it.function.spans[it.next - 1]);
-        Event {
-            action,
-            block,
-            thread: self.index,
-            stack: [self.span()].into_iter().chain(callers).collect(),
-        }
+        let callers = self.callers.iter().rev().map(|it| it.function.spans[it.next - 1]);
+        let mut stack: Vec<_> = [self.span()].into_iter().chain(callers).collect();
+        stack.dedup();
+        stack.truncate(1 + SHOWN_CALLERS);
+        Event { action, block, thread: self.index, stack }
     }
 }
 

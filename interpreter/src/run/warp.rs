@@ -1,6 +1,7 @@
 //! The threads of a warp meet: for a member mask, as a whole, or by converging.
 
 use super::block::Block;
+use super::doubts::follow_exchange;
 use super::thread::{Status, Thread};
 use crate::code::{Collective, LANES, Members};
 use crate::finding::Stop;
@@ -121,6 +122,9 @@ impl<'l> Block<'l> {
             }
         }
         (op.compute)(exchange);
+        if self.state.checks.is_some() {
+            follow_exchange(op, exchange, threads);
+        }
         for lane in each_bit(present) {
             let thread = &mut threads[lane];
             if let Status::InWarp { op, .. } = std::mem::replace(&mut thread.status, Status::Ready)

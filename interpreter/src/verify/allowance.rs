@@ -5,7 +5,7 @@
 use super::Difference;
 use crate::float::Format;
 use crate::memory::{Reader, describe};
-use crate::word::from_bytes;
+use crate::word::{Integer, from_bytes};
 use crate::{Allocation, Page};
 
 const FORMATS: [Format; 4] = [Format::F32, Format::F16, Format::BF16, Format::F64];
@@ -40,14 +40,29 @@ fn holder(allocations: &[Allocation], address: u64) -> Option<&Allocation> {
 }
 
 impl Disputed {
-    fn varies(&self, at: usize) -> bool {
-        self.interpreted.iter().any(|run| run[at] != self.interpreted[0][at])
+    /// Whether the runs' bytes here can be one number's, and not two's. If a number moves by more than
+    /// its low half can hold, that half is noise. Taking two for one would excuse anything in the first.
+    fn may_be_one_number(&self, start: usize, size: usize) -> Option<bool> {
+        let half = 4 * size as u32;
+        let word = |run: &Vec<u8>| run.get(start..start + size).map(from_bytes);
+        let plain = word(&self.interpreted[0])?;
+        let others = || self.interpreted.iter().filter_map(word);
+        let low_move = |other: u64| {
+            Integer::S32.with_bits(half).value(other.wrapping_sub(plain)).unsigned_abs()
+        };
+        Some(
+            others().all(|other| other.abs_diff(plain) < 1 << (half - 1))
+                || others().any(|other| low_move(other) > 1 << (half - 4)),
+        )
     }
 
     fn is_allowed(&self, at: usize) -> bool {
         let as_number = |format: &Format| {
             let size = format.bits() as usize / 8;
             let start = at.checked_sub((self.address as usize + at) % size)?;
+            if size > 2 && !self.may_be_one_number(start, size)? {
+                return None;
+            }
             let value =
                 |bytes: &[u8]| Some(format.value(from_bytes(bytes.get(start..start + size)?)));
             let (compiled, plain) = (value(&self.compiled)?, value(&self.interpreted[0])?);
@@ -119,15 +134,13 @@ impl<'m> Comparison<'m> {
             .find_map(|(nth, page)| Some((nth, page.unexplained().next()?)))
     }
 
-    /// Whether some allocation is wrong although no run moved any of its disputed pages.
-    pub fn is_wrong_in_any_order(&self) -> bool {
+    /// Whether some allocation is wrong that the `latest` runs all left as the first did.
+    pub fn is_wrong_and_steady(&self, latest: usize) -> bool {
         let base = |page: &Disputed| holder(self.allocations, page.address).map(|it| it.base);
-        let moving: Vec<_> = self
-            .disputed
-            .iter()
-            .filter(|page| (0..page.before.len()).any(|at| page.varies(at)))
-            .map(base)
-            .collect();
+        let moves = |page: &&Disputed| {
+            page.interpreted.iter().rev().take(latest).any(|run| *run != page.interpreted[0])
+        };
+        let moving: Vec<_> = self.disputed.iter().filter(moves).map(base).collect();
         self.disputed
             .iter()
             .any(|page| !moving.contains(&base(page)) && page.unexplained().next().is_some())

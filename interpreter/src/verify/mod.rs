@@ -10,10 +10,12 @@ mod snapshot;
 use self::allowance::Comparison;
 use self::snapshot::Snapshot;
 use crate::memory::Reader;
-use crate::{Allocation, Heap, Kernel, Kind, Launch, Memory, Page};
+use crate::{Allocation, Finding, Heap, Kernel, Kind, Launch, Memory, Page, Report};
 
 /// The further runs that a difference costs.
 const VARIANTS: u64 = 6;
+/// The runs that tell whether the order of threads alone changes the results.
+const ORDERS: u64 = 3;
 
 /// How the two ways compare.
 #[derive(Debug)]
@@ -42,6 +44,13 @@ pub struct Difference {
 }
 
 impl Kernel {
+    /// A launch with a bug of its own has no right result.
+    fn excuse(&self, launch: &Launch, bug: &Finding) -> Verdict {
+        let Report { message, threads, .. } = self.report(launch, bug);
+        let place = threads.last().and_then(|thread| thread.stack.first());
+        Verdict::NotJudged(place.map_or(message.clone(), |place| format!("{message}, at {place}")))
+    }
+
     /// Interprets `launch` without changing `allocations`, of which none is in place, and then has
     /// `run_compiled` make the launch and wait for it. That gives an error if the kernel fails.
     pub fn verify(
@@ -62,40 +71,28 @@ impl Kernel {
         let first = interpret(launch);
         let before = snapshot.finish();
         let compiled = run_compiled();
-        let because =
-            |finding| {
-                let report = self.report(launch, finding);
-                let place = report.threads.last().and_then(|thread| thread.stack.first());
-                Verdict::NotJudged(place.map_or(report.message.clone(), |place| {
-                    format!("{}, at {place}", report.message)
-                }))
-            };
-        match (&first.fault, &compiled) {
-            (Some(fault), Ok(())) if matches!(fault.kind, Kind::Trap | Kind::Assertion) => {}
-            (Some(fault), _) => return because(fault),
-            (None, _) => {}
-        }
         let failure = match (&first.fault, compiled) {
-            (Some(fault), _) => {
+            (Some(fault), Ok(())) if matches!(fault.kind, Kind::Trap | Kind::Assertion) => {
                 Some(format!("only the interpreted kernel stopped: {}", fault.message))
             }
-            (None, compiled) => {
-                compiled.err().map(|error| format!("only the compiled kernel failed: {error}"))
-            }
+            (Some(fault), _) => return self.excuse(launch, fault),
+            (None, Err(error)) => Some(format!("only the compiled kernel failed: {error}")),
+            (None, Ok(())) => None,
         };
-        let mut comparison = match before.map(|before| {
-            Comparison::new(allocations, read, before, &first.changes, failure.is_none())
-        }) {
-            Ok(Ok(comparison)) => comparison,
-            Ok(Err(cause)) | Err(cause) => {
-                return Verdict::NotJudged(format!("cannot read device memory: {cause}"));
-            }
+        let compare =
+            |before| Comparison::new(allocations, read, before, &first.changes, failure.is_none());
+        let mut comparison = match before.and_then(compare) {
+            Ok(comparison) => comparison,
+            Err(cause) => return Verdict::NotJudged(format!("cannot read device memory: {cause}")),
         };
         if failure.is_none() && comparison.is_same() {
             return Verdict::Same;
         }
 
-        let mut bug = None;
+        let latitude = self.layout.latitude;
+        if let Some(what) = latitude.machine {
+            return Verdict::NotJudged(format!("the kernel uses {what}"));
+        }
         for variant in 1..=VARIANTS {
             let mut other = launch.clone();
             (other.seed, other.skew, other.sanitizes) =
@@ -108,25 +105,23 @@ impl Kernel {
             }
             comparison.add_variant(&outcome.changes);
             // What nothing wrote is the same both ways in global memory, and varies here in shared memory.
-            bug = bug.or(outcome
-                .findings
-                .into_iter()
-                .find(|finding| finding.kind != Kind::Uninitialized));
+            if let Some(bug) = outcome.findings.iter().find(|it| it.kind != Kind::Uninitialized) {
+                return self.excuse(launch, bug);
+            }
             if failure.is_none() && comparison.first_unexplained().is_none() {
                 return Verdict::Close;
             }
         }
-        let latitude = self.layout.latitude;
-        match (bug, latitude.machine) {
-            (Some(bug), _) => because(&bug),
-            (_, Some(what)) => Verdict::NotJudged(format!("the kernel uses {what}")),
-            _ if latitude.thread_order
-                && failure.is_none()
-                && !comparison.is_wrong_in_any_order() =>
-            {
-                Verdict::NotJudged("the results depend on the order of atomics".into())
+        if latitude.thread_order && failure.is_none() {
+            for order in 1..=ORDERS {
+                let mut other = launch.clone();
+                other.seed = launch.seed.wrapping_add(VARIANTS + order);
+                comparison.add_variant(&interpret(&other).changes);
             }
-            _ => Verdict::Differs(comparison.into_difference(failure)),
+            if !comparison.is_wrong_and_steady(ORDERS as usize) {
+                return Verdict::NotJudged("the results depend on the order of atomics".into());
+            }
         }
+        Verdict::Differs(comparison.into_difference(failure))
     }
 }

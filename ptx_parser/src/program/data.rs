@@ -57,13 +57,19 @@ impl Declared {
     }
 }
 
-/// The integer that stands for the address of a function. It is even, because C++ marks pointers
-/// to virtual members in the lowest bit.
-pub(super) fn function_address(id: SymbolId) -> u64 {
-    (id as u64 + 1) * 16
-}
-
 impl Program {
+    /// The integer that stands for the address of a function. It is even, because C++ marks pointers
+    /// to virtual members in the lowest bit.
+    pub(super) fn function_address(&self, id: SymbolId) -> u64 {
+        self.function_base + (id as u64 + 1) * 16
+    }
+
+    /// Has the addresses of functions start after `base`, to tell them from another program's.
+    #[must_use]
+    pub fn with_functions_after(self, base: u64) -> Program {
+        Program { function_base: base, ..self }
+    }
+
     pub(super) fn declared<'p>(&'p self, symbol: &'p Symbol) -> Result<&'p Declared, Diagnostic> {
         let parse = || {
             self.parse_variable(symbol).map_err(|problem| self.files[symbol.file].locate(&problem))
@@ -145,7 +151,8 @@ impl Program {
         let places = (used.offset..).zip(used.bytes.clone());
         let symbol = &self.symbols[target];
         if self.item(target).kind != Kind::Variable {
-            let address = function_address(target).wrapping_add_signed(used.addend).to_le_bytes();
+            let address =
+                self.function_address(target).wrapping_add_signed(used.addend).to_le_bytes();
             places.for_each(|(offset, byte)| {
                 data.bytes[offset as usize] = address[usize::from(byte)]
             });

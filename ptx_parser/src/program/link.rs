@@ -52,6 +52,7 @@ impl Program {
             symbols: Vec::new(),
             by_name: FxHashMap::default(),
             address_taken: OnceLock::new(),
+            function_base: 0,
         };
         for source in sources {
             let index = index::index(&source.text)

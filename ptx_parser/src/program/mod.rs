@@ -82,6 +82,7 @@ pub struct Program {
     symbols: Vec<Symbol>,
     by_name: FxHashMap<String, SymbolId>,
     address_taken: OnceLock<Result<Vec<SymbolId>, Diagnostic>>,
+    function_base: u64,
 }
 
 impl Item {

@@ -4,7 +4,6 @@
 
 use rustc_hash::FxHashSet;
 
-use super::data::function_address;
 use super::index::Kind;
 use super::unit::{Piece, Unit};
 use super::{Program, SymbolId};
@@ -38,6 +37,18 @@ impl Program {
         let mut unit = Unit::default();
         self.gather(&mut unit, &roots, Depth::Whole)?;
         unit.kernels = kernels.iter().map(|name| (*name).to_owned()).collect();
+        Ok(unit)
+    }
+
+    /// The functions whose address is taken, which another program may call, with all that they reach.
+    pub fn unit_of_indirect_targets(&self) -> Result<Unit, Diagnostic> {
+        let (mut unit, targets) = (Unit::default(), self.address_taken()?);
+        self.gather(&mut unit, targets, Depth::Whole)?;
+        // The roots come first.
+        for (piece, &id) in unit.functions.iter_mut().zip(targets) {
+            (piece.is_indirect_target, piece.address) = (true, Some(self.function_address(id)));
+        }
+        unit.describe_linkage();
         Ok(unit)
     }
 
@@ -199,8 +210,8 @@ impl Program {
 
         unit.add(pieces.into_iter().map(|(id, mut piece)| {
             piece.is_indirect_target = indirect_targets.binary_search(&id).is_ok();
-            piece.address =
-                (piece.is_indirect_target || addressed.contains(&id)).then(|| function_address(id));
+            piece.address = (piece.is_indirect_target || addressed.contains(&id))
+                .then(|| self.function_address(id));
             piece
         }));
         unit.describe_linkage();

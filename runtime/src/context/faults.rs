@@ -42,6 +42,11 @@ impl Faults {
         Error::check(self.code().load(Relaxed))
     }
 
+    /// For a launch that the interpreter has stopped.
+    pub fn raise(&self, error: Error) {
+        self.code().store(error.0, Relaxed);
+    }
+
     /// For a kernel that may trap: the address at which it leaves its code.
     pub fn expect_trap(&self) -> Address {
         self.guarded.store(true, Relaxed);

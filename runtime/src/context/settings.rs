@@ -42,6 +42,16 @@ impl Default for Settings {
     }
 }
 
+impl Context {
+    pub fn stack_size(&self) -> usize {
+        self.settings.lock().stack_size
+    }
+
+    pub fn heap_size(&self) -> usize {
+        self.settings.lock().heap_size
+    }
+}
+
 impl Settings {
     fn limit(&mut self, limit: u32) -> Result<&mut usize> {
         match limit {

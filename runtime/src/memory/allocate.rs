@@ -3,7 +3,7 @@
 use cuda_abi::types::CUipcMemHandle;
 use cuda_abi::{Address, Error, Out, Result, exports};
 
-use super::{ALLOCATIONS, Allocation, Kind, find, hide, starting_at};
+use super::{ALLOCATIONS, Allocation, Kind, find, hide, starting_at, watched};
 use crate::context::Context;
 use crate::{driver, hip, unsupported};
 
@@ -72,7 +72,8 @@ exports!(
         address.create(|| match size {
             0 => Ok(0),
             _ => {
-                let base = hip::call!(hipHostMalloc(_, size, flags | hip::hipHostMallocCoherent))?;
+                let room = watched::with_red_zone(size);
+                let base = hip::call!(hipHostMalloc(_, room, flags | hip::hipHostMallocCoherent))?;
                 Ok(Allocation::record(&context, Kind::Host(flags), base, size)?.base)
             }
         })
@@ -151,6 +152,7 @@ exports!(
         Context::current()?;
         let found =
             find(address).filter(|found| found.kind == Kind::Device).ok_or(Error::INVALID_VALUE)?;
+        watched::stop_following(&found);
         let mut handle = CUipcMemHandle { reserved: [0; 64] };
         hip::call!(hipIpcGetMemHandle(&raw mut handle, found.base))?;
         out.set(handle)

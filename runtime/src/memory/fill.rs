@@ -69,6 +69,13 @@ impl Fill {
         }
     }
 
+    /// The address and size of each row.
+    pub fn rows(&self) -> impl Iterator<Item = (Address, usize)> {
+        let CUDA_MEMSET_NODE_PARAMS { dst, pitch, width, height, elementSize, .. } = self.request;
+        (0..self.kind.map_or(0, |_| height))
+            .map(move |y| (dst + y * pitch, width * elementSize as usize))
+    }
+
     fn linear(&self, mut to: Address, size: usize, stream: hip::Raw) -> Result {
         let (value, end) = (self.request.value, to + size);
         while to < end {

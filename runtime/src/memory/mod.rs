@@ -10,6 +10,7 @@ mod pool;
 mod remote;
 mod transfer;
 mod virtual_memory;
+pub mod watched;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -130,9 +131,10 @@ impl Allocation {
         Error::INVALID_VALUE.when(size == 0)?;
         // HIP rounds sizes up without looking for overflow.
         Error::OUT_OF_MEMORY.when(size > isize::MAX as usize)?;
+        let room = watched::with_red_zone(size);
         let allocate = || match kind.is_managed() {
-            true => hip::call!(hipMallocManaged(_, size, hip::hipMemAttachGlobal)),
-            false => hip::call!(hipMalloc(_, size)),
+            true => hip::call!(hipMallocManaged(_, room, hip::hipMemAttachGlobal)),
+            false => hip::call!(hipMalloc(_, room)),
         };
         let base = match allocate() {
             Err(Error::OUT_OF_MEMORY) if context.device.retired.drop_all() => allocate(),
@@ -153,7 +155,8 @@ fn show(allocation: Arc<Allocation>) {
 
 /// Makes an allocation unknown. Dropping the result frees it, unless a graph holds it.
 pub fn hide(base: Address) -> Option<Arc<Allocation>> {
-    ALLOCATIONS.write().remove(&base).inspect(|gone| gone.handed_out.store(false, Relaxed))
+    let gone = ALLOCATIONS.write().remove(&base);
+    gone.inspect(watched::note_free).inspect(|gone| gone.handed_out.store(false, Relaxed))
 }
 
 /// The allocation that holds `address`.
@@ -198,8 +201,9 @@ fn reach(address: Address) -> usize {
 
 /// Frees a context's memory.
 pub fn forget(context: &Context) {
+    crate::inspect::sanitizer().inspect(|session| session.report_leaks(Some(context.handle)));
     let owned = |_: &Address, found: &mut Arc<Allocation>| found.context == context.handle;
     let doomed: Vec<_> = ALLOCATIONS.write().extract_if(.., owned).collect();
     // Freeing waits for the device, so not under the lock.
-    drop(doomed);
+    doomed.into_iter().for_each(|(_, allocation)| watched::note_free(&allocation));
 }

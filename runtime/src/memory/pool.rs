@@ -134,7 +134,8 @@ fn allocate(queue: &Queue, size: usize, pool: Handle<Pool>) -> Result<Address> {
         let memory = GraphMemory::new(&queue.context, size)?;
         return queue.capture(Operation::Allocate(memory.clone())).map(|()| memory.base());
     }
-    let base = hip::call!(hipMallocFromPoolAsync(_, size, from.raw, queue.raw()))?;
+    let room = super::watched::with_red_zone(size);
+    let base = hip::call!(hipMallocFromPoolAsync(_, room, from.raw, queue.raw()))?;
     Ok(Allocation::record_on(from.device, Handle::NULL, Kind::Pooled(pool), base, size)?.base)
 }
 

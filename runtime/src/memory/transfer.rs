@@ -154,6 +154,15 @@ impl Transfer {
         Ok(false)
     }
 
+    /// The destination, source and size of each row.
+    pub fn rows(&self) -> impl Iterator<Item = (Address, Address, usize)> {
+        let CUDA_MEMCPY3D { WidthInBytes: width, Height: height, Depth: depth, .. } = self.request;
+        let at =
+            move |end: End, row| end.start + row / height * end.slice + row % height * end.pitch;
+        (0..width.min(1) * height * depth)
+            .map(move |row| (at(self.to, row), at(self.from, row), width))
+    }
+
     pub fn run(&self, queue: &Queue) -> Result {
         let CUDA_MEMCPY3D { WidthInBytes: width, Height: height, Depth: depth, .. } = self.request;
         if width == 0 || height == 0 || depth == 0 {
@@ -214,7 +223,7 @@ fn copy(request: CUDA_MEMCPY3D, stream: Handle<Stream>) -> Result {
 fn copy_now(request: CUDA_MEMCPY3D) -> Result {
     let (queue, transfer) = (Queue::of(Handle::NULL)?, Transfer::new(request)?);
     queue.forbid_capture()?;
-    transfer.run(&queue)?;
+    Operation::Copy(transfer.clone()).run(&queue)?;
     queue.end_memory_call(transfer.to.is_on_host() || transfer.from.is_on_host())
 }
 

@@ -119,5 +119,5 @@ fn explain(kernel: &str, error: &jit::Error) -> Error {
         jit::Error::Crashed(_) | jit::Error::TimedOut(_) => Error::UNKNOWN,
         _ => Error::INVALID_PTX,
     };
-    code.because(format_args!("cannot compile {kernel}:\n{error}"))
+    code.because(format_args!("cannot compile {}:\n{error}", interpreter::demangle(kernel)))
 }

@@ -64,7 +64,8 @@ pub struct Function {
     pub handle: Handle<Function>,
     pub signature: Signature,
     pub(super) module: Arc<Module>,
-    name: CString,
+    pub(super) name: CString,
+    pub(super) interpreted: parking_lot::Mutex<Option<super::interpreted::Interpreted>>,
     code: OnceLock<Result<Code>>,
     loading: Mutex<()>,
     /// These override those of the kernel.
@@ -103,6 +104,7 @@ impl Function {
             signature,
             module,
             name,
+            interpreted: Default::default(),
             code: OnceLock::new(),
             loading: Mutex::default(),
             preferences: Preferences::default(),

@@ -26,7 +26,7 @@ pub const UNNAMED: &str = "module.ptx";
 #[derive(Default)]
 pub struct Image {
     /// None for a fatbin with nothing in it.
-    program: Option<Program>,
+    pub(super) program: Option<Program>,
     pub register_limits: Limits,
     variables: OnceLock<Result<Vec<DataVariable>>>,
     /// Managed variables exist once, however many contexts the image is loaded in.
@@ -115,7 +115,7 @@ impl Image {
                     if choice.sm == 0 && small {
                         check(&program, logs)?;
                     }
-                    return Ok((program, limits));
+                    return Ok((super::interpreted::with_own_addresses(program), limits));
                 }
                 Err(diagnostic) => first_failure = first_failure.or(Some(diagnostic)),
             }

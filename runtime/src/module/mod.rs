@@ -3,6 +3,7 @@
 mod code;
 mod function;
 mod image;
+mod interpreted;
 mod jit_link;
 mod library;
 mod link;

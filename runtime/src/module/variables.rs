@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::image::Image;
 use crate::context::Context;
 use crate::hip;
-use crate::memory::{self, Allocation, Kind};
+use crate::memory::{self, Allocation, Kind, watched};
 
 /// Variables start on this boundary at least, as allocations do on CUDA.
 const ALIGNMENT: u64 = 16;
@@ -42,7 +42,9 @@ impl Block {
         let mut variables: Vec<_> =
             all.iter().filter(|variable| variable.managed == managed).collect();
         variables.sort_by_key(|variable| (is_zero(variable), variable.size));
-        let room = |v: &&DataVariable| v.size.saturating_add(v.align.max(ALIGNMENT));
+        let room = |v: &&DataVariable| {
+            (watched::with_red_zone(v.size as usize) as u64).saturating_add(v.align.max(ALIGNMENT))
+        };
         let size = variables.iter().map(room).fold(0, u64::saturating_add) as usize;
         if variables.is_empty() {
             return Ok(None);
@@ -51,10 +53,11 @@ impl Block {
         let mut next = memory.base;
         let mut place = |variable: &DataVariable| {
             let address = next.next_multiple_of(variable.align.max(ALIGNMENT) as usize);
-            next = address + (variable.size as usize).max(1);
+            next = address + watched::with_red_zone(variable.size as usize).max(1);
             (variable.name.clone(), (address, variable.size as usize))
         };
         let places = variables.into_iter().map(&mut place).collect();
+        watched::note_variables(&memory, &places);
         Ok(Some(Arc::new(Self { memory, places })))
     }
 

@@ -54,6 +54,11 @@ impl Word {
 }
 
 impl ValueOperation {
+    /// The address and size of what it writes.
+    pub fn written(&self) -> Option<(Address, usize)> {
+        (self.how == WRITE).then_some((self.word.address, self.word.size))
+    }
+
     pub fn run(&self, queue: &Queue) -> Result {
         let (Self { word: Word { address, size, value }, how }, stream) = (*self, queue.raw());
         // CUDA's "at least" takes the sign of a difference, and HIP's compares unsigned numbers.

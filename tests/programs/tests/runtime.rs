@@ -8,7 +8,9 @@ use std::process::Output;
 
 use programs::{nvidia, run, source};
 use serde_json::Value;
-use test_support::{EMULATED_TARGETS, command, exit_with, fail, scratch, succeed, toolchain};
+use test_support::{
+    EMULATED_TARGETS, carmine, command, exit_with, fail, scratch, succeed, toolchain,
+};
 
 /// Has nvcc build for its own default, sm_52, where CUB's blocks talk through `ld.cg` and `st.cg`.
 const DEFAULT_TARGET: &str = "-Wno-deprecated-gpu-targets";
@@ -40,6 +42,13 @@ fn build(toolkit: &str, name: &str, options: &[&str]) -> PathBuf {
 
 fn passes(toolkit: &str, name: &str, options: &[&str]) -> [Output; 2] {
     let program = build(toolkit, name, options);
+    // Their work waits for later work, and the sanitizer runs one launch at a time.
+    if !["per_thread", "no_waiting"].contains(&name) {
+        let mut sanitized = carmine();
+        sanitized.args(["run", "--emulate", "gfx1100", "--sanitize", "--"]).arg(&program);
+        let said = fail(0, &mut sanitized);
+        assert!(said.contains(": 0 errors, ") && !said.contains("not judged"), "{said}");
+    }
     ["gfx1100", "gfx942"].map(|target| exit_with(0, &mut run(target, &program)))
 }
 

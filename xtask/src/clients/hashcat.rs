@@ -33,7 +33,7 @@ fn unpack() -> Result<PathBuf> {
 
 /// Runs it, and gives the folder where it keeps the modules that it linked, which hold their PTX.
 pub fn linked_modules() -> Result<PathBuf> {
-    run(&Bench::new("gfx1100".into())?)?;
+    run(&Bench::new("gfx1100".into(), None)?)?;
     Ok(unpack()?.join("usr/share/hashcat/kernels"))
 }
 

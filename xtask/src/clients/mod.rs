@@ -3,6 +3,7 @@
 mod cudarc;
 pub mod hashcat;
 mod llama;
+pub mod verify;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -56,6 +57,12 @@ pub struct Args {
     /// The GPU to emulate.
     #[arg(long, default_value = "gfx1100", global = true)]
     emulate: String,
+    /// Run it under `carmine run --sanitize`.
+    #[arg(long, global = true)]
+    sanitize: bool,
+    /// Run it under `carmine run --verify`.
+    #[arg(long, global = true, conflicts_with = "sanitize")]
+    verify: bool,
     #[command(subcommand)]
     client: Client,
 }
@@ -97,13 +104,15 @@ struct Bench {
     install: Install,
     target: String,
     folder: PathBuf,
+    /// The option of `carmine run` that inspects kernels, without its dashes.
+    inspection: Option<&'static str>,
 }
 
 impl Bench {
-    fn new(target: String) -> Result<Bench> {
+    fn new(target: String, inspection: Option<&'static str>) -> Result<Bench> {
         let folder = test_support::output_dir().with_file_name("clients");
         fs::create_dir_all(&folder)?;
-        Ok(Bench { install: build::product("release")?, target, folder })
+        Ok(Bench { install: build::product("release")?, target, folder, inspection })
     }
 
     fn carmine(&self) -> Result<Command> {
@@ -114,7 +123,12 @@ impl Bench {
 
     fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let mut run = self.carmine()?;
-        run.args(["run", "--emulate", &self.target, "--"]).arg(program);
+        run.args(["run", "--emulate", &self.target])
+            .args(self.inspection.map(|way| format!("--{way}")));
+        if self.inspection == Some("verify") {
+            run.arg("--reproducers").arg(self.folder.join("reproducers"));
+        }
+        run.arg("--").arg(program);
         Ok(run)
     }
 
@@ -136,10 +150,12 @@ fn script(name: &str) -> PathBuf {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let bench = Bench::new(args.emulate)?;
+    let inspection = args.sanitize.then_some("sanitize").or(args.verify.then_some("verify"));
+    let bench = Bench::new(args.emulate, inspection)?;
     match args.client {
         Client::Numba { options } => {
-            let outcomes = bench.folder.join(format!("numba-{}.jsonl", bench.target));
+            let way = inspection.map(|way| format!("-{way}")).unwrap_or_default();
+            let outcomes = bench.folder.join(format!("numba-{}{way}.jsonl", bench.target));
             process::run(bench.python(&NUMBA, "numba_suite.py")?.arg(outcomes).args(options))
         }
         Client::Triton => process::run(&mut bench.python(&TRITON, "triton_numpy.py")?),

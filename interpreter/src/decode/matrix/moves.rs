@@ -7,6 +7,7 @@ use super::fragment::{Fragment, Role, Shape, row_major};
 use crate::code::{Column, LANES, Members, Slot};
 use crate::decode::Decoder;
 use crate::decode::movement::Elements;
+use crate::memory::Access;
 use crate::word::{from_bytes, mask, to_bytes};
 
 /// An 8 by 8 matrix of 16-bit elements is in one register: four lanes to a row, two elements each.
@@ -43,6 +44,7 @@ impl Decoder<'_, '_> {
             (self.vector(0), self.pointer(1), self.has(Mod::Trans));
         let ((words, elements, has_row), access) =
             (self.row(matrices.len()), self.access(16, None));
+        let access = Access { is_followed: true, ..access };
         self.meet();
         self.only_if(has_row, true, |this| {
             this.load(elements, access, move |registers| pointer.address(registers))

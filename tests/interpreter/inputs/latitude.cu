@@ -1,0 +1,51 @@
+// Usage: latitude NAME... Launches each of these kernels in 4 blocks of 64 threads.
+#include <map>
+#include <string>
+
+#include "../../programs/check.h"
+
+#define I (blockIdx.x * 64 + threadIdx.x)
+#define KERNEL(name) __global__ void name(unsigned* words, float* reals)
+
+KERNEL(exact) { words[I] = __shfl_xor_sync(~0u, words[I] / 7, 1) + __fmaf_rn(reals[I], 5, 9); }
+KERNEL(approximate) { reals[I] = __sinf(reals[I]) + __expf(reals[I]); }
+KERNEL(fusible) {
+    float product, x = reals[I];
+    asm("mul.f32 %0, %1, %1; add.f32 %0, %0, 0fbf000000;" : "=&f"(product) : "f"(x));
+    reals[I] = product;
+}
+KERNEL(float_sum) {
+    if (I > 0) atomicAdd(reals, reals[256 - I] * (I % 5 ? 1 : 1000));
+}
+// Each thread reads what others write.
+KERNEL(racy) { words[I] = words[(I + 63) % 256] * 3 + words[(I + 255) % 256]; }
+KERNEL(timed) { words[I] = clock(); }
+
+__device__ __forceinline__ unsigned long long product(const volatile unsigned* own) {
+    unsigned long long sum = own[2];
+    asm("{ .reg .b32 a, b; and.b32 a, %1, 0xffffff; and.b32 b, %2, 0xffffff; mad.wide.u32 %0, a, b, %0; }"
+        : "+l"(sum) : "r"(own[0]), "r"(own[1]));
+    return sum;
+}
+KERNEL(masked_product) {
+    if (I == 0) ((unsigned long long*)words)[2] = product(words + threadIdx.x);
+}
+KERNEL(scaled_product) { reals[I] = __expf(reals[I]) * product(words + threadIdx.x); }
+
+int main(int argc, char** argv) {
+#define NAMED(name) {#name, name}
+    std::map<std::string, void (*)(unsigned*, float*)> kernels = {
+        NAMED(exact), NAMED(approximate), NAMED(fusible),        NAMED(float_sum),
+        NAMED(racy),  NAMED(timed),       NAMED(masked_product), NAMED(scaled_product)};
+    unsigned numbers[256] = {0x1000002, 3, 0}, state = 1, *words;
+    float fractions[256], *reals;
+    EACH(i, 256) fractions[i] = random_float(&state), numbers[i] = i < 3 ? numbers[i] : next_random(&state);
+    OK(cudaMalloc(&words, sizeof numbers));
+    OK(cudaMalloc(&reals, sizeof fractions));
+    for (int at = 1; at < argc; at++) {
+        OK(cudaMemcpy(words, numbers, sizeof numbers, cudaMemcpyDefault));
+        OK(cudaMemcpy(reals, fractions, sizeof fractions, cudaMemcpyDefault));
+        kernels.at(argv[at])<<<4, 64>>>(words, reals);
+        FINISH();
+    }
+}

@@ -1,0 +1,44 @@
+//! `cargo xtask verify`: the clients under `carmine run --verify`, on each kind of GPU.
+
+use anyhow::{Result, ensure};
+use clap::FromArgMatches;
+use clap::builder::PossibleValuesParser;
+
+const CLIENTS: [&str; 5] = ["triton", "cuda-core", "hashcat", "llama", "numba"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Which to run.
+    #[arg(default_values = CLIENTS, value_parser = PossibleValuesParser::new(CLIENTS))]
+    clients: Vec<String>,
+    /// The GPUs to emulate.
+    #[arg(long, value_delimiter = ',', default_value = "gfx1100,gfx1201,gfx942")]
+    emulate: Vec<String>,
+}
+
+/// Goes on after a failure, since a run is long.
+pub fn run(args: Args) -> Result<()> {
+    let mut failed = Vec::new();
+    for client in &args.clients {
+        for target in &args.emulate {
+            println!("{client} on {target}");
+            let command = <super::Args as clap::Args>::augment_args(clap::Command::new("clients"));
+            let words = command.try_get_matches_from([
+                "clients",
+                "--verify",
+                "--emulate",
+                target,
+                client,
+            ])?;
+            if let Err(error) = super::run(super::Args::from_arg_matches(&words)?) {
+                failed.push(format!("{client} on {target}: {error:#}"));
+            }
+        }
+    }
+    ensure!(
+        failed.is_empty(),
+        "{}\nreproducers are in target/clients/reproducers",
+        failed.join("\n")
+    );
+    Ok(())
+}
