@@ -22,6 +22,7 @@ pub struct Driver {
 
 /// How long work that is in flight at exit may take.
 const GRACE: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(1);
 
 static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
 /// The error of every call once HIP can no longer be used, or 0.
@@ -78,11 +79,20 @@ unsafe extern "C" {
 
 /// On CUDA, kernels end with their process. HIP's own exit handler would wait for them.
 extern "C" fn at_exit(status: i32, _: usize) {
-    let is_busy = |device: &Device| {
-        device.select().is_ok() && hip::call!(hipStreamQuery(0)) == Err(Error::NOT_READY)
-    };
     let started = Instant::now();
-    while get().is_ok_and(|driver| driver.devices.iter().any(is_busy)) {
+    // This thread's storage is gone by now, HIP's included, so another one asks.
+    let asker = get().ok().and_then(|driver| {
+        let is_busy = |device: &Device| {
+            device.select().is_ok() && hip::call!(hipStreamQuery(0)) == Err(Error::NOT_READY)
+        };
+        let wait = move || {
+            while driver.devices.iter().any(is_busy) {
+                thread::sleep(POLL);
+            }
+        };
+        thread::Builder::new().spawn(wait).ok()
+    });
+    while asker.as_ref().is_some_and(|asker| !asker.is_finished()) {
         if started.elapsed() > GRACE {
             tracing::warn!(
                 "a kernel is still running, so the remaining exit handlers are left out"
@@ -93,8 +103,9 @@ extern "C" fn at_exit(status: i32, _: usize) {
                 libc::_exit(status)
             }
         }
-        thread::sleep(Duration::from_millis(1));
+        thread::sleep(POLL);
     }
+    drop(asker.map(thread::JoinHandle::join));
     STOPPED.store(Error::DEINITIALIZED.0, Ordering::Relaxed);
 }
 

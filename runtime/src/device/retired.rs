@@ -9,6 +9,9 @@ use parking_lot::Mutex;
 use crate::memory::Allocation;
 use crate::stream::Stream;
 
+/// How many bytes may be kept when the program asks for more.
+const KEPT: usize = 4 << 20;
+
 #[derive(Default)]
 pub struct Retired {
     streams: Mutex<Vec<Arc<Stream>>>,
@@ -29,6 +32,13 @@ impl Retired {
 
     pub fn add_memory(&self, memory: Arc<Allocation>) {
         self.memory.lock().push(memory);
+    }
+
+    /// For a call that allocates outside a pool, which CUDA too allows to wait for the device.
+    pub fn drop_excess(&self) {
+        if self.memory.lock().iter().map(|memory| memory.size).sum::<usize>() > KEPT {
+            self.drop_all();
+        }
     }
 
     /// For a call that waits for the whole device anyway. Gives whether there was any memory.

@@ -136,6 +136,9 @@ impl Allocation {
             true => hip::call!(hipMallocManaged(_, room, hip::hipMemAttachGlobal)),
             false => hip::call!(hipMalloc(_, room)),
         };
+        if matches!(kind, Kind::Device | Kind::Managed) {
+            context.device.retired.drop_excess();
+        }
         let base = match allocate() {
             Err(Error::OUT_OF_MEMORY) if context.device.retired.drop_all() => allocate(),
             outcome => outcome,
