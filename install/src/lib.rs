@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io, iter};
 
 pub use libraries::{DROP_IN_LIBRARIES, EMULATOR, Library, REDIRECTOR};
-pub use nvidia::NvidiaLibrary;
+pub use nvidia::{NvidiaLibrary, is_nvidia_compiler};
 pub use system::{amd_gpus, chosen_hip, has_amd_gpu, hip_version, system_hip};
 
 /// The folder of a release tree that holds what must stay off the library path.

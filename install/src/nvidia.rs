@@ -79,3 +79,8 @@ impl fmt::Display for NvidiaLibrary {
         )
     }
 }
+
+/// Whether the file is one of NVIDIA's compilers, which need no driver.
+pub fn is_nvidia_compiler(file: &str) -> bool {
+    ["libnvrtc", "libnvJitLink", "libnvvm"].iter().any(|stem| file.starts_with(stem))
+}

@@ -7,9 +7,6 @@ use std::path::Path;
 use cuda_abi::{Address, Error, Out, Result, exports, file_of};
 use parking_lot::Mutex;
 
-/// NVIDIA's compilers ask too, and do well without.
-const COMPILERS: [&str; 3] = ["libnvrtc", "libnvJitLink", "libnvvm"];
-
 /// The file of the code that called into this library.
 fn caller() -> Option<&'static CStr> {
     let mut frames = [std::ptr::null_mut::<c_void>(); 32];
@@ -30,7 +27,8 @@ fn explain(caller: &CStr) {
     static TOLD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let file = caller.to_string_lossy();
     let name = Path::new(&*file).file_name().unwrap_or_default().to_string_lossy();
-    if COMPILERS.iter().any(|it| name.starts_with(it)) || !TOLD.lock().insert(file.to_string()) {
+    // NVIDIA's compilers ask too, and do well without.
+    if install::is_nvidia_compiler(&name) || !TOLD.lock().insert(file.to_string()) {
         return;
     }
     if let Some(library) = install::NvidiaLibrary::named(&name) {

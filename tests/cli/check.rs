@@ -62,6 +62,9 @@ fn a_program_is_told_what_would_stop_it() {
     };
     build("app.cu -arch=sm_86 -o static");
     assert_has(&report(&folder, 0, "static"), &["replaces its static CUDA runtime", "1 of 1"]);
+    build("app.cu -arch=sm_86 -DTEXTURES -o textures");
+    let lacks = "functions that Carmine lacks: cudaDestroyTextureObject\nuses what Carmine lacks: textures\n";
+    assert_has(&report(&folder, 1, "textures"), &[lacks]);
     build("app.cu -arch=sm_86 -Xlinker -s -o app/stripped");
     build("app.cu -gencode arch=compute_86,code=sm_86 -cudart shared -o app/machine_code");
     build("app.cu -arch=sm_86 -cudart shared -DARRAYS -lcuda -o app/arrays");
@@ -85,7 +88,8 @@ fn a_program_is_told_what_would_stop_it() {
     fs::copy("/bin/sh", folder.0.join("app/shell")).unwrap();
     folder.write("app/notes.txt", "not PTX");
     let all = report(&folder, 1, "app");
-    assert!(all.ends_with("2 of 2 kernels supported\n") && !all.contains("shell"), "{all}");
+    let end = "2 of 2 kernels supported\nbut it will not run as it is: see above\n";
+    assert!(all.ends_with(end) && !all.contains("shell"), "{all}");
     assert_has(&folder.fail(1, "check app/shell --arch gfx1100"), &["holds no CUDA device code"]);
 }
 
@@ -100,7 +104,44 @@ fn a_library_is_told_which_of_nvidias_libraries_are_lacking() {
     succeed(folder.inside(nvcc(), options).arg(toolchain("cuda12/targets/x86_64-linux/lib")));
     assert_has(
         &report(&folder, 1, "libapp.so"),
-        &["needs libraries that Carmine lacks: libcufft.so.11\n", "1 of 1"],
+        &[
+            "needs libraries that Carmine lacks: libcufft.so.11\n",
+            "do its FFTs on the CPU",
+            "1 of 1",
+        ],
+    );
+
+    // A program that has nothing of CUDA but that library.
+    folder.write("main.c", "int main() {}");
+    let options =
+        "main.c -o main -L . -Wl,--no-as-needed,--allow-shlib-undefined,-rpath,$ORIGIN -lapp";
+    succeed(&mut folder.inside(command("cc"), options));
+    let text = report(&folder, 1, "main");
+    assert_has(
+        &text,
+        &["libapp.so: needs libraries", "1 of 1", "LD_LIBRARY_PATH for libcudamine.so\n"],
+    );
+    assert_has(&report(&folder, 1, "main libapp.so"), &["1 of 1"]);
+}
+
+#[test]
+fn features_are_named_as_users_know_them() {
+    let folder = Folder::new("features");
+    let kernels = ".version 8.0 .target sm_80 .address_size 64
+        .extern .func __cudaCDP2LaunchDeviceV2();
+        .entry parent() { call __cudaCDP2LaunchDeviceV2, (); ret; }
+        .entry tiles() { .reg .b32 start; mov.u32 start, %reserved_smem_offset_1; ret; }";
+    folder.write("features.ptx", kernels);
+    // With no `--arch`.
+    let output = exit_with(1, &mut folder.carmine("check features.ptx"));
+    let end = "uses what Carmine lacks: cooperative groups that span warps, dynamic parallelism\n\
+               0 of 2 kernels supported\n";
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(text.ends_with(end), "{text}");
+
+    folder.write("broken.ptx", "this is not PTX");
+    assert!(
+        report(&folder, 1, "scale.ptx broken.ptx").ends_with("will not run as it is: see above\n")
     );
 }
 

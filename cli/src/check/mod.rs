@@ -1,18 +1,22 @@
 //! `carmine check`: will these kernels, or this program, run?
 
+mod features;
 mod host;
+mod linked;
 mod text;
 
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jit::{Emit, KernelReport, Linkage, Pool};
 use ptx_parser::Program;
 use serde::Serialize;
-use targets::TargetId;
+use targets::{DEFAULT_EMULATED, TargetId};
 
+use self::linked::Linked;
 use crate::input::{self, Input, Module};
 use crate::search::{self, Found};
 use crate::{Reported, gpu, report};
@@ -22,7 +26,7 @@ pub struct Args {
     /// PTX, NVVM IR, fatbins, cubins, programs, libraries, or folders of them; `-` is standard input.
     #[arg(required = true, value_name = "IN")]
     inputs: Vec<PathBuf>,
-    /// The target; by default the detected GPU.
+    /// The target; by default the detected GPU, or else the one that `run` would emulate.
     #[arg(long, value_name = "GFX")]
     arch: Option<TargetId>,
     /// Print the report as JSON.
@@ -47,6 +51,8 @@ struct Report {
     kernels: Vec<Kernel>,
     /// Input that could not be read at all.
     errors: Vec<String>,
+    /// The features of CUDA that are used, and that Carmine lacks.
+    missing_features: BTreeSet<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -71,10 +77,17 @@ struct Kernel {
     error: Option<jit::Error>,
     resumable: bool,
     undefined: Vec<String>,
+    /// The feature that it lacks.
+    #[serde(skip)]
+    feature: Option<&'static str>,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let target = gpu::chosen_or_detected(args.arch)?;
+    let target = match args.arch {
+        Some(target) => target,
+        None => gpu::detect()?.map_or_else(|| DEFAULT_EMULATED.parse(), Ok)?,
+    };
+    let found = search::files(&args.inputs)?;
     let mut checker = Checker {
         pool: Pool::new(args.jobs)?,
         options: jit::Options {
@@ -86,8 +99,9 @@ pub fn run(args: Args) -> Result<()> {
         files: Vec::new(),
         kernels: Vec::new(),
         errors: Vec::new(),
+        seen: found.iter().filter_map(|found| found.path.canonicalize().ok()).collect(),
     };
-    for found in search::files(&args.inputs)? {
+    for found in found {
         if let Err(error) = checker.check_file(&found, &args.input) {
             checker.note(error)?;
         }
@@ -109,6 +123,8 @@ struct Checker {
     files: Vec<File>,
     kernels: Vec<Kernel>,
     errors: Vec<String>,
+    /// The files that have been checked, or will be.
+    seen: HashSet<PathBuf>,
 }
 
 impl Checker {
@@ -121,20 +137,60 @@ impl Checker {
         Ok(())
     }
 
+    /// Checks a file and the libraries that it links.
     fn check_file(&mut self, found: &Found, options: &input::Options) -> Result<()> {
         let input = Input::device_code(&found.path, options)?;
+        let mut host = host::Needs::of(&input.bytes)?;
+        let mut linked = Linked::default();
+        if let Some(host) = host.as_mut().filter(|host| host.can_be_followed && found.path != *"-")
+        {
+            linked = Linked::by(&found.path)?;
+            // A library may count on the program that opens it to have loaded the others.
+            if host.is_program {
+                host.libraries_not_found = linked.not_found;
+            }
+        }
+        let mut links_cuda = false;
+        for library in &linked.found {
+            match self.check_library(library) {
+                Ok(uses_cuda) => links_cuda |= uses_cuda,
+                Err(error) => self.note(error)?,
+            }
+        }
+        let uses_cuda = self.check_input(&input, host, links_cuda)?;
+        anyhow::ensure!(
+            uses_cuda || !found.named,
+            "{} holds no CUDA device code and calls no CUDA library",
+            input.name
+        );
+        Ok(())
+    }
+
+    /// Says whether the library uses CUDA, and checks it unless that is done elsewhere.
+    fn check_library(&mut self, path: &Path) -> Result<bool> {
+        let path = path.canonicalize()?;
+        let input = Input::read(&path)?;
+        let host = host::Needs::of(&input.bytes)?;
+        if self.seen.insert(path) {
+            return self.check_input(&input, host, false);
+        }
+        Ok(host.is_some_and(|host| host.uses_cuda()))
+    }
+
+    /// Says whether the file has anything to do with CUDA.
+    fn check_input(
+        &mut self,
+        input: &Input,
+        host: Option<host::Needs>,
+        links_cuda: bool,
+    ) -> Result<bool> {
         let (with_ptx, without): (Vec<_>, Vec<_>) =
             input.modules()?.into_iter().partition(|module| module.packed.has_ptx());
-        let host = host::Needs::of(&input.bytes)?;
-        let uses_cuda = host.as_ref().is_some_and(host::Needs::uses_cuda);
+        let uses_cuda = links_cuda || host.as_ref().is_some_and(host::Needs::uses_cuda);
         if with_ptx.is_empty() && without.is_empty() && !uses_cuda {
-            anyhow::ensure!(
-                !found.named,
-                "{} holds no CUDA device code and calls no CUDA library",
-                input.name
-            );
-            return Ok(());
+            return Ok(false);
         }
+        let is_linked = host.as_ref().is_some_and(|host| host.is_linked);
         self.files.push(File {
             name: input.name.clone(),
             modules_with_ptx: with_ptx.len(),
@@ -142,14 +198,14 @@ impl Checker {
             host,
         });
         for module in &with_ptx {
-            if let Err(error) = self.check_module(module) {
+            if let Err(error) = self.check_module(module, is_linked) {
                 self.note(error)?;
             }
         }
-        Ok(())
+        Ok(true)
     }
 
-    fn check_module(&mut self, module: &Module) -> Result<()> {
+    fn check_module(&mut self, module: &Module, is_linked: bool) -> Result<()> {
         let program = Program::new(module.sources()?)?;
         let names: Vec<_> = program.kernels().collect();
         let bar = report::progress_bar(names.len());
@@ -158,7 +214,7 @@ impl Checker {
         bar.finish_and_clear();
         let first = self.kernels.len();
         let reports = outputs.into_iter().flat_map(|output| output.kernels);
-        self.kernels.extend(reports.map(|report| Kernel::new(report, &module.name)));
+        self.kernels.extend(reports.map(|report| Kernel::new(report, &module.name, is_linked)));
         // What no kernel reaches must be valid too. An error that a kernel has is not told twice.
         let Err(invalid) = program.validate().and_then(|()| program.variables()) else {
             return Ok(());
@@ -179,6 +235,11 @@ impl Checker {
             file.modules_without_ptx == 0 && file.host.as_ref().is_none_or(host::Needs::are_met)
         };
         let ok = supported == kernels.len() && errors.is_empty() && files.iter().all(runs);
+        let hosts = files.iter().filter_map(|file| file.host.as_ref());
+        let functions = hosts.flat_map(|host| &host.missing_functions);
+        let missing_features = (kernels.iter().filter_map(|kernel| kernel.feature))
+            .chain(functions.filter_map(|name| features::behind(name)))
+            .collect();
         Report {
             format_version: 1,
             target: options.target,
@@ -188,22 +249,40 @@ impl Checker {
             files,
             kernels,
             errors,
+            missing_features,
         }
     }
 }
 
 impl Kernel {
-    fn new(KernelReport { name, outcome }: KernelReport, module: &str) -> Kernel {
+    fn new(KernelReport { name, outcome }: KernelReport, module: &str, is_linked: bool) -> Kernel {
         let (facts, error) = (outcome.clone().ok(), outcome.err());
+        let resumable = facts.as_ref().is_some_and(|facts| facts.resumable);
+        let undefined = facts.map(|facts| facts.undefined).unwrap_or_default();
+        let mut feature = undefined.iter().find_map(|name| features::of_device_function(name));
+        let cause = match (&error, feature) {
+            (Some(error), _) => {
+                let cause = report::cause(error);
+                // Other messages quote the user's own names, which may look like anything.
+                feature = features::behind(&cause).filter(|_| cause.contains("is not supported"));
+                Some(cause)
+            }
+            (None, Some(feature)) => Some(format!("Carmine does not have {feature}")),
+            (None, None) if is_linked && !undefined.is_empty() => {
+                Some(format!("no PTX defines {}", undefined.join(", ")))
+            }
+            (None, None) => None,
+        };
         Kernel {
             name,
             module: module.into(),
-            supported: error.is_none(),
-            cause: error.as_ref().map(report::cause),
+            supported: cause.is_none(),
+            cause,
             place: error.as_ref().and_then(report::place),
             error,
-            resumable: facts.as_ref().is_some_and(|facts| facts.resumable),
-            undefined: facts.map(|facts| facts.undefined).unwrap_or_default(),
+            resumable,
+            undefined,
+            feature,
         }
     }
 }

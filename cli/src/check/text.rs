@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use install::NvidiaLibrary;
+
 use super::{File, Kernel, Report};
 use crate::report::{counted, render};
 
@@ -17,8 +19,9 @@ pub fn print(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut groups: Vec<_> = by_cause.into_values().collect();
     groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
     for group in groups {
-        if let Some(error) = &group[0].error {
-            writeln!(out, "{}", render(&error.clone().into()))?;
+        match &group[0].error {
+            Some(error) => writeln!(out, "{}", render(&error.clone().into()))?,
+            None => writeln!(out, "error: {}", group[0].cause.as_deref().unwrap_or_default())?,
         }
         writeln!(out, "this stops {}:", counted(group.len(), "kernel"))?;
         for kernel in group {
@@ -31,14 +34,14 @@ pub fn print(report: &Report, out: &mut impl Write) -> io::Result<()> {
         }
         writeln!(out)?;
     }
-    for Kernel { name, module, resumable, undefined, .. } in &report.kernels {
+    for Kernel { name, module, supported, resumable, undefined, .. } in &report.kernels {
         if *resumable {
             writeln!(
                 out,
                 "note: {name} ({module}) gets the slower, resumable lowering: its threads wait on each other across branches"
             )?;
         }
-        if !undefined.is_empty() {
+        if *supported && !undefined.is_empty() {
             writeln!(
                 out,
                 "note: {name} ({module}) must be linked with PTX that defines {}",
@@ -46,7 +49,15 @@ pub fn print(report: &Report, out: &mut impl Write) -> io::Result<()> {
             )?;
         }
     }
-    writeln!(out, "{} of {} kernels supported", report.supported, report.total)
+    if !report.missing_features.is_empty() {
+        let features = Vec::from_iter(report.missing_features.iter().copied());
+        writeln!(out, "uses what Carmine lacks: {}", features.join(", "))?;
+    }
+    writeln!(out, "{} of {} kernels supported", report.supported, report.total)?;
+    if !report.ok && report.supported == report.total {
+        writeln!(out, "but it will not run as it is: see above")?;
+    }
+    Ok(())
 }
 
 fn print_file(file: &File, out: &mut impl Write) -> io::Result<()> {
@@ -62,10 +73,7 @@ fn print_file(file: &File, out: &mut impl Write) -> io::Result<()> {
         (&count, _) => writeln!(out, "{name}: PTX found in {}", counted(count, "module"))?,
     }
     if host.static_runtime_is_replaced {
-        writeln!(
-            out,
-            "{name}: `carmine run` replaces its static CUDA runtime; which functions it calls cannot be seen"
-        )?;
+        writeln!(out, "{name}: `carmine run` replaces its static CUDA runtime")?;
     } else if host.static_runtime {
         writeln!(out, "{name}: {}. {}", cuda_static::IRREPLACEABLE, cuda_static::ADVICE)?;
     }
@@ -75,6 +83,16 @@ fn print_file(file: &File, out: &mut impl Write) -> io::Result<()> {
         if !names.is_empty() {
             writeln!(out, "{name}: needs {what} that Carmine lacks: {}", names.join(", "))?;
         }
+    }
+    for library in host.missing_libraries.iter().filter_map(|it| NvidiaLibrary::named(it)) {
+        writeln!(out, "  {library}")?;
+    }
+    if !host.libraries_not_found.is_empty() {
+        let names = host.libraries_not_found.join(", ");
+        writeln!(
+            out,
+            "{name}: links libraries that are not found; set LD_LIBRARY_PATH for {names}"
+        )?;
     }
     Ok(())
 }
