@@ -23,6 +23,7 @@ pub const hipMemAttachGlobal: u32 = 1;
 pub const hipDeviceAttributeWallClockRate: u32 = 10017;
 pub const hipLimitStackSize: u32 = 0;
 pub const hipLimitMallocHeapSize: u32 = 2;
+pub const hipHostRegisterPortable: u32 = 1;
 pub const hipIpcMemLazyEnablePeerAccess: u32 = 1;
 const hipErrorInvalidConfiguration: u32 = 9;
 const hipErrorInvalidPitchValue: u32 = 12;

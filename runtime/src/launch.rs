@@ -12,9 +12,9 @@ use crate::operation::Operation;
 use crate::stream::{Queue, Stream};
 use crate::{hip, inspect, occupancy, unsupported};
 
-const CU_LAUNCH_PARAM_END_AS_INT: usize = 0;
-const CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT: usize = 1;
-const CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT: usize = 2;
+pub const CU_LAUNCH_PARAM_END_AS_INT: usize = 0;
+pub const CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT: usize = 1;
+pub const CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT: usize = 2;
 const CU_LAUNCH_ATTRIBUTE_COOPERATIVE: u32 = 2;
 const CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: u32 = 4;
 const CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT: u32 = 7;

@@ -20,6 +20,7 @@ mod lookup;
 mod memory;
 mod module;
 mod occupancy;
+mod old_launch;
 mod operation;
 mod own_kernels;
 mod private;

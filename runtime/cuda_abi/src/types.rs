@@ -71,6 +71,12 @@ pub struct CUipcMemHandle {
     pub reserved: [u8; 64],
 }
 
+#[repr(C)]
+#[derive(Debug, Clone, Copy)]
+pub struct CUipcEventHandle {
+    pub reserved: [u8; 64],
+}
+
 /// Also `CUDA_MEMCPY3D_PEER`, which has contexts in the reserved fields.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,7 @@
 //! The functions that are the driver's under another name: the same arguments in the same layout.
 
 use cuda_abi::client::{check, lookup, ready};
-use cuda_abi::types::{CUipcMemHandle, CUmemLocation};
+use cuda_abi::types::{CUipcEventHandle, CUipcMemHandle, CUmemLocation};
 use cuda_abi::{Address, Result};
 
 /// `name => driver function(parameters; one more that only the driver has = its value);`
@@ -102,6 +102,11 @@ forward! {
     cudaHostGetFlags => cuMemHostGetFlags(flags: Address, address: Address);
     cudaIpcGetMemHandle => cuIpcGetMemHandle(out: Address, address: Address);
     cudaIpcOpenMemHandle => cuIpcOpenMemHandle_v2(address: Address, handle: CUipcMemHandle, flags: u32);
+    cudaIpcGetEventHandle => cuIpcGetEventHandle(out: Address, event: Address);
+    cudaIpcOpenEventHandle => cuIpcOpenEventHandle(event: Address, handle: CUipcEventHandle);
+    cudaDeviceGetGraphMemAttribute => cuDeviceGetGraphMemAttribute(device: i32, which: u32, value: Address);
+    cudaDeviceSetGraphMemAttribute => cuDeviceSetGraphMemAttribute(device: i32, which: u32, value: Address);
+    cudaDeviceGraphMemTrim => cuDeviceGraphMemTrim(device: i32);
     cudaIpcCloseMemHandle => cuIpcCloseMemHandle(address: Address);
     #[only(not(cuda13))] #[per_thread(cudaMemPrefetchAsync_ptsz)]
     cudaMemPrefetchAsync => cuMemPrefetchAsync(address: Address, size: usize, device: i32, stream: Address);

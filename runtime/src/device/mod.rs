@@ -14,7 +14,7 @@ use targets::TargetId;
 use self::attributes::*;
 use self::retired::Retired;
 use crate::context::Primary;
-use crate::memory::Pools;
+use crate::memory::{GraphUsage, Pools};
 use crate::{driver, hip};
 
 const CU_EXEC_AFFINITY_TYPE_MAX: u32 = 1;
@@ -30,6 +30,7 @@ pub struct Device {
     pub shared_memory: u32,
     pub primary: Primary,
     pub pools: Pools,
+    pub graph_usage: GraphUsage,
     pub retired: Retired,
     /// Its number in the emulator, which `CUDA_VISIBLE_DEVICES` does not change.
     pub emulated: Option<u32>,
@@ -62,6 +63,7 @@ impl Device {
             shared_memory: attribute(hip, MAX_SHARED_MEMORY_PER_BLOCK)? as u32,
             primary: Primary::default(),
             pools: Pools::default(),
+            graph_usage: GraphUsage::default(),
             retired: Retired::default(),
             // The emulator puts its devices on the buses from 1 on.
             emulated: driver::is_emulated().then_some((attribute(hip, PCI_BUS_ID)? - 1) as u32),

@@ -105,8 +105,11 @@ fn fill<T: Into<u32>>(
     let fill =
         Fill::new(CUDA_MEMSET_NODE_PARAMS { dst, pitch, value, elementSize, width, height })?;
     queue.submit(Operation::Fill(fill))?;
+    if stream.is_some() {
+        return Ok(());
+    }
     let on_host = fill.kind.is_some_and(Kind::is_seen_by_host);
-    if stream.is_none() { queue.end_memory_call(on_host) } else { Ok(()) }
+    queue.end_memory_call(on_host || super::waits_for_memory_calls(dst))
 }
 
 exports!(

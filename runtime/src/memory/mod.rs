@@ -4,6 +4,7 @@ mod allocate;
 mod batch;
 mod fill;
 mod graph_memory;
+mod graph_usage;
 mod managed;
 mod pointer;
 mod pool;
@@ -21,6 +22,8 @@ use parking_lot::RwLock;
 
 pub use self::fill::{CUDA_MEMSET_NODE_PARAMS, Fill};
 pub use self::graph_memory::{GraphMemory, of_any_graph};
+use self::graph_usage::Counted;
+pub use self::graph_usage::GraphUsage;
 pub use self::pool::{CUmemAccessDesc, CUmemPoolProps, Pool, Pools};
 use self::remote::{Listing, Pages};
 pub use self::remote::{remote_pages, restore_remote_pages};
@@ -77,9 +80,12 @@ pub struct Allocation {
     id: usize,
     /// For a graph's memory: a launch has allocated it, and nothing has freed it since.
     handed_out: AtomicBool,
+    /// Synchronous copies and fills that touch it wait, also within the device.
+    waits_for_memory_calls: AtomicBool,
     /// Frees it, unless that takes more than its address.
     _owner: Option<hip::Owned>,
     _listing: Listing,
+    _counted: Option<Counted>,
 }
 
 static ALLOCATIONS: RwLock<BTreeMap<Address, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
@@ -119,6 +125,8 @@ impl Allocation {
             device,
             id: unique(),
             handed_out: false.into(),
+            waits_for_memory_calls: false.into(),
+            _counted: (kind == Kind::Graph).then(|| Counted::new(device, size)).transpose()?,
             _listing: Listing::new(Pages { base: seen_at, size, home })?,
             _owner,
         });
@@ -193,6 +201,11 @@ pub fn require(address: Address, size: usize) -> Result<Kind> {
 /// Whether `device`'s kernels can reach the memory at `address` with no access granted.
 fn is_within_reach(address: Address, device: &Device) -> bool {
     find(address).is_some_and(|it| it.kind.is_seen_by_host() || it.device == device.ordinal)
+}
+
+/// Whether the program has asked that synchronous calls on the memory at `address` always wait.
+fn waits_for_memory_calls(address: Address) -> bool {
+    find(address).is_some_and(|found| found.waits_for_memory_calls.load(Relaxed))
 }
 
 /// How far a copy or fill at `address` may go in one call: HIP takes one mapping at a time.

@@ -1,5 +1,7 @@
 //! Questions about an address.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use cuda_abi::types::*;
 use cuda_abi::{Address, Error, In, Out, Result, exports};
 
@@ -72,8 +74,10 @@ fn answer(out: Out<u8>, which: u32, address: Address, found: Option<&Allocation>
             wide(&|a| if let Kind::Pooled(pool) = a.kind { pool.0 } else { 0 })
         }
         CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES => wide(&|_| 0),
-        CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
-        | CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
+        CU_POINTER_ATTRIBUTE_SYNC_MEMOPS => {
+            narrow(&|_| found.is_some_and(|a| a.waits_for_memory_calls.load(Relaxed)).into())
+        }
+        CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE
         | CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE => narrow(&|_| 0),
         _ => Err(Error::INVALID_VALUE),
     }
@@ -86,6 +90,13 @@ exports!(
         let on_host = found.kind.is_seen_by_host();
         Error::INVALID_VALUE.when(which == CU_POINTER_ATTRIBUTE_HOST_POINTER && !on_host)?;
         answer(value, which, address, Some(&found))
+    }
+
+    fn cuPointerSetAttribute(value: In<u32>, which: u32, address: Address) -> Result {
+        driver::get()?;
+        let found = find(address).filter(|_| which == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+        found.ok_or(Error::INVALID_VALUE)?.waits_for_memory_calls.store(value.get()? != 0, Relaxed);
+        Ok(())
     }
 
     fn cuPointerGetAttributes(

@@ -224,7 +224,8 @@ fn copy_now(request: CUDA_MEMCPY3D) -> Result {
     let (queue, transfer) = (Queue::of(Handle::NULL)?, Transfer::new(request)?);
     queue.forbid_capture()?;
     Operation::Copy(transfer.clone()).run(&queue)?;
-    queue.end_memory_call(transfer.to.is_on_host() || transfer.from.is_on_host())
+    let must_wait = |end: End| end.is_on_host() || super::waits_for_memory_calls(end.start);
+    queue.end_memory_call(must_wait(transfer.to) || must_wait(transfer.from))
 }
 
 /// A linear copy whose ends are each `DEVICE` memory, or of `ANY` kind.

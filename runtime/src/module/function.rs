@@ -16,6 +16,7 @@ use super::logs::code_of;
 use crate::context::{Context, check_bank_size, check_cache_preference};
 use crate::device::Device;
 use crate::handle::{Handle, object};
+use crate::old_launch::OldLaunch;
 use crate::{driver, hip, unsupported};
 
 const CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: u32 = 10;
@@ -63,6 +64,7 @@ fn first_set(layers: &[&Preferences], setting: fn(&Preferences) -> &AtomicI32) -
 pub struct Function {
     pub handle: Handle<Function>,
     pub signature: Signature,
+    pub old_launch: Mutex<OldLaunch>,
     pub(super) module: Arc<Module>,
     pub(super) name: CString,
     pub(super) interpreted: parking_lot::Mutex<Option<super::interpreted::Interpreted>>,
@@ -106,6 +108,7 @@ impl Function {
             name,
             interpreted: Default::default(),
             code: OnceLock::new(),
+            old_launch: Mutex::default(),
             loading: Mutex::default(),
             preferences: Preferences::default(),
             kernel_preferences,

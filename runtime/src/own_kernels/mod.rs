@@ -13,6 +13,8 @@ use crate::{memory, module};
 const ROW_THREADS: usize = 256;
 const BLOCKS_PER_MULTIPROCESSOR: usize = 16;
 
+/// For [`value`]: the first of CUDA's comparisons.
+pub const AT_LEAST: u32 = 0;
 /// For [`value`], beside CUDA's comparisons.
 pub const WRITE: u32 = 4;
 

@@ -143,8 +143,8 @@ impl Queue {
 
     /// Ends a synchronous copy or fill. As on CUDA, one within the device returns early unless the
     /// context says otherwise.
-    pub fn end_memory_call(&self, is_seen_by_host: bool) -> Result {
-        if is_seen_by_host || self.context.waits_for_memory_calls() { self.wait() } else { Ok(()) }
+    pub fn end_memory_call(&self, must_wait: bool) -> Result {
+        if must_wait || self.context.waits_for_memory_calls() { self.wait() } else { Ok(()) }
     }
 
     /// Waits for all that has been submitted.

@@ -80,6 +80,7 @@ fn c_type(rust: &str, structures: &BTreeMap<&str, &str>) -> String {
         None if ["u8", "u16", "u32", "i32", "u64", "i64"].contains(&rust.trim()) => {
             rust.trim().into()
         }
+        None if rust.trim() == "f32" => "float".into(),
         None if structures.contains_key(rust.trim()) => format!("Our{}", rust.trim()),
         None => "void *".into(),
     }

@@ -102,6 +102,16 @@ fn streams_keep_their_order() {
 }
 
 #[test]
+fn old_launches_waiting_memory_and_counts_of_graph_memory() {
+    passes("rare_calls", &["gfx1100"]);
+}
+
+#[test]
+fn an_event_orders_the_streams_of_two_processes() {
+    passes("shared_event", &["gfx1100", "gfx942"]);
+}
+
+#[test]
 fn eight_threads_make_ten_thousand_operations() {
     passes("stress", &["gfx1100"]);
 }
