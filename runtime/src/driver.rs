@@ -82,8 +82,11 @@ extern "C" fn at_exit(status: i32, _: usize) {
     let started = Instant::now();
     // This thread's storage is gone by now, HIP's included, so another one asks.
     let asker = get().ok().and_then(|driver| {
+        // To answer for another device HIP would compile its own kernels, and its compiler is gone.
         let is_busy = |device: &Device| {
-            device.select().is_ok() && hip::call!(hipStreamQuery(0)) == Err(Error::NOT_READY)
+            device.has_had_work.load(Ordering::Relaxed)
+                && device.select().is_ok()
+                && hip::call!(hipStreamQuery(0)) == Err(Error::NOT_READY)
         };
         let wait = move || {
             while driver.devices.iter().any(is_busy) {

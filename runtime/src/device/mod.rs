@@ -36,6 +36,8 @@ pub struct Device {
     pub emulated: Option<u32>,
     /// Whether the emulator drops its work, after a fault.
     pub halted: AtomicBool,
+    /// Whether HIP has been given any of its streams.
+    pub has_had_work: AtomicBool,
     own_stream: OnceLock<Result<hip::Raw>>,
     properties: hip::hipDeviceProp_tR0600,
 }
@@ -68,6 +70,7 @@ impl Device {
             // The emulator puts its devices on the buses from 1 on.
             emulated: driver::is_emulated().then_some((attribute(hip, PCI_BUS_ID)? - 1) as u32),
             halted: false.into(),
+            has_had_work: false.into(),
             own_stream: OnceLock::new(),
             properties,
         }))

@@ -6,6 +6,7 @@ mod values;
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cuda_abi::types::{CU_STREAM_LEGACY, CU_STREAM_PER_THREAD};
 use cuda_abi::{Address, DefaultStream, Error, Out, Result, exports};
@@ -129,6 +130,7 @@ impl Queue {
 
     #[inline]
     pub fn raw(&self) -> hip::Raw {
+        self.context.device.has_had_work.store(true, Relaxed);
         self.stream.as_ref().map_or(0, |stream| stream.hip.raw)
     }
 

@@ -118,7 +118,9 @@ fn eight_threads_make_ten_thousand_operations() {
 
 #[test]
 fn a_program_exits_cleanly_with_work_in_flight() {
-    let output = exit_with(7, run("gfx1100", &driver_program("leave_early", &FOLDER)).arg(&*PTX));
+    // The second device is never used.
+    let program = driver_program("leave_early", &FOLDER);
+    let output = exit_with(7, run("gfx1100,gfx942", &program).arg(&*PTX));
     assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"4\n"[..], &b""[..]));
 }
 
