@@ -37,6 +37,14 @@ const LOOPS: [(&str, &str); 4] = [
 ];
 const NEXT_ROUND: &str = "add.u32 round, round, -1; setp.ne.u32 p, round, 0; @p bra again;";
 
+/// Of this thread, which is the only worker when there is one. Other programs then matter little.
+fn cpu_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it fills in `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!(
         "millions of thread-instructions a second: one core, all cores, one core with --sanitize"
@@ -57,9 +65,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         print!("{name:28}");
         for way in [(1, false), (launch.workers, false), (1, true)] {
             (launch.workers, launch.sanitizes) = way;
-            let start = Instant::now();
+            let (start, used) = (Instant::now(), cpu_seconds());
             let outcome = host.run(&kernel, &launch);
-            let seconds = start.elapsed().as_secs_f64();
+            let seconds =
+                if way.0 == 1 { cpu_seconds() - used } else { start.elapsed().as_secs_f64() };
             if let Some(bug) = outcome.fault.iter().chain(&outcome.findings).next() {
                 return Err(kernel.report(&launch, bug).to_string().into());
             }

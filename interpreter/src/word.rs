@@ -32,6 +32,7 @@ pub fn from_bytes(bytes: &[u8]) -> u64 {
 pub fn to_bytes(word: u64, bytes: &mut [u8]) {
     match bytes.len() {
         4 => bytes.copy_from_slice(&word.to_le_bytes()[..4]),
+        8 => bytes.copy_from_slice(&word.to_le_bytes()),
         length => bytes.copy_from_slice(&word.to_le_bytes()[..length]),
     }
 }

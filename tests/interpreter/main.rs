@@ -1,6 +1,9 @@
 //! The PTX interpreter by itself, and under `carmine run --sanitize` and `--verify`.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+#[path = "../../compiler/tests/translation/examples.rs"]
+mod examples;
+mod forms;
 mod progress;
 mod sanitize;
 mod values;

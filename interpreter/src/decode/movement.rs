@@ -5,6 +5,7 @@ use ptx_parser::tree::Value;
 use ptx_parser::{Space, Type};
 
 use super::Decoder;
+use super::operands::Pointer;
 use crate::code::{Registers, Slot};
 use crate::memory::{Access, LARGEST_ACCESS, Scope, window};
 use crate::word::{Integer, from_bytes, mask, to_bytes};
@@ -180,12 +181,8 @@ impl Decoder<'_, '_> {
                 let (pointer, access) = (self.pointer(place), self.access(size, None));
                 self.out.layout.latitude.thread_order |= is_load && access.scope.is_some();
                 match is_load {
-                    true => {
-                        self.load(elements, access, move |registers| pointer.address(registers))
-                    }
-                    false => {
-                        self.store(elements, access, move |registers| pointer.address(registers))
-                    }
+                    true => self.load(elements, access, pointer),
+                    false => self.store(elements, access, pointer),
                 }
             }
         }
@@ -202,15 +199,10 @@ impl Decoder<'_, '_> {
         Some(self.out.frame_offset(address.base).filter(|_| is_plain)? + start)
     }
 
-    pub fn load(
-        &mut self,
-        elements: Elements,
-        access: Access,
-        address: impl Fn(&Registers) -> u64 + Send + Sync + 'static,
-    ) {
+    pub fn load(&mut self, elements: Elements, access: Access, pointer: Pointer) {
         self.effect(move |context| {
             let mut bytes = [0; LARGEST_ACCESS];
-            let address = address(&context.thread.registers);
+            let address = pointer.address(&context.thread.registers);
             let target = context.load(access, address, &mut bytes[..access.size])?;
             elements.fill(&mut context.thread.registers, &bytes);
             if let Some(target) = target.filter(|_| context.block.checks.is_some()) {
@@ -220,17 +212,15 @@ impl Decoder<'_, '_> {
         });
     }
 
-    pub fn store(
-        &mut self,
-        elements: Elements,
-        access: Access,
-        address: impl Fn(&Registers) -> u64 + Send + Sync + 'static,
-    ) {
+    pub fn store(&mut self, elements: Elements, access: Access, pointer: Pointer) {
         self.effect(move |context| {
             let mut bytes = [0; LARGEST_ACCESS];
             elements.empty(&context.thread.registers, &mut bytes);
-            let target =
-                context.store(access, address(&context.thread.registers), &bytes[..access.size])?;
+            let target = context.store(
+                access,
+                pointer.address(&context.thread.registers),
+                &bytes[..access.size],
+            )?;
             target
                 .into_iter()
                 .for_each(|target| context.follow_store(access.size, target, elements.slots()));

@@ -152,7 +152,7 @@ impl<'l> Global<'l> {
     }
 
     /// `size` is a power of two. An error may bring the cause that [`Memory::read`] gave.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, address: u64, size: usize) -> Result<Place<'_>, (Kind, Option<&str>)> {
         let before =
             &self.regions[..self.regions.partition_point(|it| it.allocation.base <= address)];
@@ -181,6 +181,7 @@ impl<'l> Global<'l> {
         Ok(Place { allocation, address, cells, page })
     }
 
+    #[cold]
     fn bring_in(&self, region: &Region, nth: usize) -> Result<Resident, String> {
         let mut page =
             Resident { copy: None, shift: 0, is_changed: false.into(), lines: OnceLock::new() };

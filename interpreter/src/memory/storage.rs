@@ -83,30 +83,33 @@ impl Cells {
 
     #[inline]
     pub fn load(self, bytes: &mut [u8], is_strong: bool) {
-        let _whole = (is_strong && self.size > 8).then(|| WIDE_ACCESS.lock());
-        for (at, part) in bytes[..self.size].chunks_mut(8).enumerate() {
-            to_bytes(
-                with_atomic!(self.address + 8 * at, self.size, |it| it
-                    .load(Ordering::Acquire)
-                    .into()),
-                part,
-            );
+        let word = |at: usize| {
+            with_atomic!(self.address + at, self.size, |it| it.load(Ordering::Acquire).into())
+        };
+        if self.size <= 8 {
+            return to_bytes(word(0), bytes);
         }
+        let _whole = is_strong.then(|| WIDE_ACCESS.lock());
+        let words = bytes[..self.size].as_chunks_mut::<8>().0.iter_mut().enumerate();
+        words.for_each(|(at, part)| to_bytes(word(8 * at), part));
     }
 
     /// Says whether the bytes changed.
     #[inline]
     pub fn store(self, bytes: &[u8], is_strong: bool) -> bool {
-        let _whole = (is_strong && self.size > 8).then(|| WIDE_ACCESS.lock());
-        let mut has_changed = false;
-        for (at, part) in bytes[..self.size].chunks(8).enumerate() {
-            let new = from_bytes(part);
-            with_atomic!(self.address + 8 * at, self.size, |it| {
-                has_changed |= u64::from(it.load(Ordering::Relaxed)) != new;
+        let replace = |at: usize, new: u64| {
+            with_atomic!(self.address + at, self.size, |it| {
+                let old = it.load(Ordering::Relaxed);
                 it.store(new as _, Ordering::Release);
-            });
+                u64::from(old) != new
+            })
+        };
+        if self.size <= 8 {
+            return replace(0, from_bytes(bytes));
         }
-        has_changed
+        let _whole = is_strong.then(|| WIDE_ACCESS.lock());
+        let words = bytes[..self.size].as_chunks::<8>().0.iter().enumerate();
+        words.fold(false, |has_changed, (at, part)| replace(8 * at, from_bytes(part)) | has_changed)
     }
 
     /// Applies `operation` atomically, and gives the old value.

@@ -29,7 +29,7 @@ impl<'l> Context<'_, 'l> {
     }
 
     /// The space that holds the bytes of an access, and their address in it.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, space: Option<Space>, address: u64) -> (Space, u64) {
         match space.map_or_else(|| from_generic(address), |space| (space, address)) {
             (Space::Param, address) if address >= FIRST_VARIABLE => (Space::Local, address),
@@ -48,7 +48,7 @@ impl<'l> Context<'_, 'l> {
     }
 
     /// `None` is a bad access that the sanitizer has noted.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(
         &self,
         access: Access,
@@ -115,7 +115,7 @@ impl<'l> Context<'_, 'l> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(
         &mut self,
         access: Access,
@@ -143,7 +143,7 @@ impl<'l> Context<'_, 'l> {
     }
 
     /// Says whether that changed anything that other threads can see.
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, target: Target, bytes: &[u8], is_strong: bool) -> bool {
         match target {
             Target::Argument(_) => false,
@@ -170,7 +170,7 @@ impl<'l> Context<'_, 'l> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(
         &mut self,
         access: Access,

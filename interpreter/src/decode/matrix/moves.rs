@@ -46,9 +46,7 @@ impl Decoder<'_, '_> {
             (self.row(matrices.len()), self.access(16, None));
         let access = Access { is_followed: true, ..access };
         self.meet();
-        self.only_if(has_row, true, |this| {
-            this.load(elements, access, move |registers| pointer.address(registers))
-        });
+        self.only_if(has_row, true, |this| this.load(elements, access, pointer));
         self.collective(Members::Warp, (words, matrices), move |warp| {
             for (nth, output) in warp.outputs.iter_mut().enumerate() {
                 let matrix = std::array::from_fn(|lane| warp.inputs[lane % 4][8 * nth + lane / 4]);
@@ -69,9 +67,7 @@ impl Decoder<'_, '_> {
                     .for_each(|lane| warp.outputs[lane % 4][8 * nth + lane / 4] = matrix[lane]);
             }
         });
-        self.only_if(has_row, true, |this| {
-            this.store(elements, access, move |registers| pointer.address(registers))
-        });
+        self.only_if(has_row, true, |this| this.store(elements, access, pointer));
         self.meet();
     }
 
