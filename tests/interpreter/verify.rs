@@ -16,22 +16,24 @@ static PROGRAM: LazyLock<PathBuf> =
 
 #[test]
 fn what_the_manual_leaves_open_is_allowed_for() {
-    let kernels = ["exact", "approximate", "fusible", "float_sum"];
+    let kernels = ["exact", "approximate", "fusible", "not_a_number", "float_sum"];
     // Under stress, the emulator's approximations are at their worst.
     let said = inspect(0, &["--verify", "--seed", "1"], &PROGRAM, |run| {
         run.args(kernels).env("CARMINE_EMULATOR_STRESS", "1")
     });
     let launches = &said.json["launches"];
-    assert_eq!(launches["checked"], 4, "{}", said.errors);
+    assert_eq!(launches["checked"], 5, "{}", said.errors);
     // The sum may happen to come out the same.
-    assert!(launches["close"].as_u64() >= Some(2), "{}", said.errors);
+    assert!(launches["close"].as_u64() >= Some(3), "{}", said.errors);
 }
 
 #[test]
 fn launches_with_no_one_right_result_are_named() {
-    for (kernel, reason) in
-        [("racy", "data race in global memory, at "), ("timed", "the kernel uses a clock")]
-    {
+    for (kernel, reason) in [
+        ("racy", "data race in global memory, at "),
+        ("unwritten", "read of uninitialized shared memory"),
+        ("timed", "the kernel uses a clock"),
+    ] {
         let said = inspect(0, VERIFY, &PROGRAM, |run| run.arg(kernel));
         assert!(said.errors.contains(&format!("not judged: {reason}")), "{}", said.errors);
         assert!(

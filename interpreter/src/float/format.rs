@@ -118,6 +118,11 @@ impl Format {
         self.sign() - 1
     }
 
+    /// The NaN with no payload.
+    pub fn quiet_nan(self) -> u64 {
+        self.nan() & !mask(self.fraction_bits - 1)
+    }
+
     pub fn one(self) -> u64 {
         (self.bias() as u64) << self.fraction_bits
     }

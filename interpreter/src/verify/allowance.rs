@@ -71,9 +71,12 @@ impl Disputed {
                 .map(|it| (it - plain).abs())
                 .filter(|it| it.is_finite())
                 .fold(0.0, f64::max);
-            // A NaN may have any payload. The interpreter's own are canonical.
-            let bits = from_bytes(&self.interpreted[0][start..][..size]);
-            let is_other_nan = compiled.is_nan() && bits == format.nan();
+            // A NaN may have any sign and payload. But small negative integers look like NaNs, so one
+            // of the two must be what a new NaN is here, or on AMD's GPUs.
+            let bits = |bytes: &[u8]| from_bytes(&bytes[start..][..size]);
+            let is_new = bits(&self.interpreted[0]) == format.nan()
+                || bits(&self.compiled) & !format.sign() == format.quiet_nan();
+            let is_other_nan = compiled.is_nan() && plain.is_nan() && is_new;
             Some(is_other_nan || spread > 0.0 && (compiled - plain).abs() <= MARGIN * spread)
         };
         self.interpreted.iter().any(|run| run[at] == self.compiled[at])

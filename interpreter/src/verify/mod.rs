@@ -104,8 +104,7 @@ impl Kernel {
                 );
             }
             comparison.add_variant(&outcome.changes);
-            // What nothing wrote is the same both ways in global memory, and varies here in shared memory.
-            if let Some(bug) = outcome.findings.iter().find(|it| it.kind != Kind::Uninitialized) {
+            if let Some(bug) = outcome.findings.first() {
                 return self.excuse(launch, bug);
             }
             if failure.is_none() && comparison.first_unexplained().is_none() {

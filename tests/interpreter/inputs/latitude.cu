@@ -14,11 +14,16 @@ KERNEL(fusible) {
     asm("mul.f32 %0, %1, %1; add.f32 %0, %0, 0fbf000000;" : "=&f"(product) : "f"(x));
     reals[I] = product;
 }
+KERNEL(not_a_number) { reals[I] = copysignf(sqrtf(reals[I] - 2), reals[I]); }
 KERNEL(float_sum) {
     if (I > 0) atomicAdd(reals, reals[256 - I] * (I % 5 ? 1 : 1000));
 }
 // Each thread reads what others write.
 KERNEL(racy) { words[I] = words[(I + 63) % 256] * 3 + words[(I + 255) % 256]; }
+KERNEL(unwritten) {
+    __shared__ volatile unsigned tile[64];
+    words[I] = tile[threadIdx.x];
+}
 KERNEL(timed) { words[I] = clock(); }
 
 __device__ __forceinline__ unsigned long long product(const volatile unsigned* own) {
@@ -36,7 +41,8 @@ int main(int argc, char** argv) {
 #define NAMED(name) {#name, name}
     std::map<std::string, void (*)(unsigned*, float*)> kernels = {
         NAMED(exact), NAMED(approximate), NAMED(fusible),        NAMED(float_sum),
-        NAMED(racy),  NAMED(timed),       NAMED(masked_product), NAMED(scaled_product)};
+        NAMED(racy),  NAMED(timed),       NAMED(masked_product), NAMED(scaled_product),
+        NAMED(unwritten), NAMED(not_a_number)};
     unsigned numbers[256] = {0x1000002, 3, 0}, state = 1, *words;
     float fractions[256], *reals;
     EACH(i, 256) fractions[i] = random_float(&state), numbers[i] = i < 3 ? numbers[i] : next_random(&state);
