@@ -101,3 +101,14 @@ fn what_cannot_go_on_is_a_fault_and_not_a_hang() {
         assert_eq!(outcome.fault.map(|fault| fault.kind), Some(kind), "{body}");
     }
 }
+
+#[test]
+fn the_sanitizer_follows_a_lock_through_thousands_of_holders() {
+    // Each holder updates a word that was last written long before.
+    let body = "again: atom.acquire.gpu.exch.b32 a, [data], 1; setp.ne.u32 p, a, 0; @p bra again;
+        rem.u32 a, %ctaid.x, 2000; mad.wide.u32 w, a, 4, data; ld.u32 b, [w + 4]; add.u32 b, b, 1; st.u32 [w + 4], b;
+        st.release.gpu.u32 [data], 0;";
+    let (results, outcome) =
+        run_body(body, &[0; 2001], |launch| (launch.grid[0], launch.sanitizes) = (8000, true));
+    assert!(outcome.findings.is_empty() && results[1..] == [4; 2000], "{outcome:?}");
+}

@@ -77,6 +77,13 @@ impl Kernel {
             fault: OnceLock::new(),
         };
         Workers::run(&grid, count(launch.grid));
+        if grid.causality.has_given_up() {
+            let message =
+                "its threads synchronise in too many ways to follow, so races may have been missed";
+            grid.note((Kind::NotJudged, [0; 2]), || {
+                Finding::new(Kind::NotJudged, message.into(), Vec::new())
+            });
+        }
         Outcome {
             changes: grid.global.into_changes(),
             printed: grid.printed.into_inner(),

@@ -3,7 +3,7 @@
 //! Vector clocks would grow with the grid, and be copied at each atomic. Here such a set is a node
 //! of one graph for the launch: a union costs one node, and only a conflict pays, with a search.
 
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,6 +11,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Stamp;
 use crate::code::LANES;
 use crate::word::each_bit;
+
+/// The searches that are kept, to go on with for sets that include theirs.
+const KEPT_SEARCHES: usize = 8;
+/// How many nodes of a set are looked through for the root of a kept search.
+const LOOK_BACK: usize = 512;
+/// The steps that searches may take in all: at first, and more for each node and each question.
+const FIRST_STEPS: u64 = 1 << 22;
+const STEPS_EACH: u64 = 64;
 
 /// A set of accesses. The default is the empty one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,9 +38,28 @@ enum Node {
     With(Link, Past),
 }
 
+impl Node {
+    fn parts(&self) -> [Link; 2] {
+        match *self {
+            Node::Union(one, other) => [one, other],
+            Node::With(set, _) => [set, Link::default()],
+        }
+    }
+}
+
+#[derive(Default)]
+struct Searches {
+    /// The latest is last.
+    kept: Vec<Search>,
+    questions: u64,
+    steps: u64,
+    has_given_up: bool,
+}
+
 #[derive(Default)]
 pub struct Causality {
     nodes: RwLock<Vec<Node>>,
+    searches: Mutex<Searches>,
     /// What has been released to the whole device through each word of global memory.
     pub released: Mutex<FxHashMap<u64, Link>>,
 }
@@ -56,11 +83,55 @@ impl Causality {
     pub fn with(&self, set: Link, past: Past) -> Link {
         self.add(Node::With(set, past))
     }
+
+    /// Whether `access` is in `set`. When that takes too long to tell, it is taken to be.
+    pub fn contains(&self, set: Link, access: Stamp) -> bool {
+        if set == Link::default() {
+            return false;
+        }
+        let (searches, nodes) = (&mut *self.searches.lock(), self.nodes.read());
+        let mut search = searches.take_for(set, &nodes);
+        searches.questions += 1;
+        let allowed = FIRST_STEPS + STEPS_EACH * (nodes.len() as u64 + searches.questions);
+        let found = search.find(&nodes, access, &mut searches.steps, allowed);
+        searches.has_given_up |= found.is_none();
+        searches.kept.push(search);
+        found.unwrap_or(true)
+    }
+
+    /// Whether a race may have been missed for want of time.
+    pub fn has_given_up(&self) -> bool {
+        self.searches.lock().has_given_up
+    }
+}
+
+impl Searches {
+    /// A search of `set`. Each holder of a lock knows all that the one before knew, so starting
+    /// afresh for each would take quadratic time.
+    fn take_for(&mut self, set: Link, nodes: &[Node]) -> Search {
+        let oldest = self.kept.iter().map(|search| search.root).min().unwrap_or(set);
+        let (mut frontier, mut included) = (BTreeSet::from([set]), None);
+        for _ in 0..LOOK_BACK {
+            let Some(next) = frontier.pop_last().filter(|&next| next >= oldest) else { break };
+            included = self.kept.iter().position(|search| search.root == next);
+            if included.is_some() {
+                break;
+            }
+            frontier.extend(nodes[next.0 as usize - 1].parts());
+        }
+        let mut search = included.map_or_else(Search::default, |at| self.kept.remove(at));
+        if self.kept.len() >= KEPT_SEARCHES {
+            self.kept.remove(0);
+        }
+        search.root = set;
+        search.reach(set);
+        search
+    }
 }
 
 /// A walk of one set, newest nodes first, that goes on where the last question left it.
 #[derive(Default)]
-pub struct Search {
+struct Search {
     root: Link,
     frontier: BinaryHeap<Link>,
     seen: FxHashSet<Link>,
@@ -69,26 +140,30 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn contains(&mut self, causality: &Causality, set: Link, access: Stamp) -> bool {
-        if set != self.root {
-            *self = Search { root: set, ..Search::default() };
-            self.reach(set);
-        }
-        let nodes = causality.nodes.read();
+    /// `None` if `steps` reaches what is `allowed` first.
+    fn find(
+        &mut self,
+        nodes: &[Node],
+        access: Stamp,
+        steps: &mut u64,
+        allowed: u64,
+    ) -> Option<bool> {
         let mut is_news = true;
         while !(is_news && self.has_found(access)) {
-            let Some(Link(next)) = self.frontier.pop() else { return false };
+            if *steps >= allowed {
+                return None;
+            }
+            let Some(Link(next)) = self.frontier.pop() else { return Some(false) };
+            let node = &nodes[next as usize - 1];
+            *steps += 1;
+            node.parts().into_iter().for_each(|set| self.reach(set));
             is_news = false;
-            match nodes[next as usize - 1] {
-                Node::Union(one, other) => [one, other].into_iter().for_each(|set| self.reach(set)),
-                Node::With(set, past) => {
-                    self.reach(set);
-                    self.learn(past);
-                    is_news = past.block == access.block;
-                }
+            if let Node::With(_, past) = *node {
+                self.learn(past);
+                is_news = past.block == access.block;
             }
         }
-        true
+        Some(true)
     }
 
     fn reach(&mut self, set: Link) {

@@ -86,7 +86,7 @@ impl History {
         (offset, size): (usize, usize),
         mut access: Stamp,
         is_silent: bool,
-        order: &mut Order,
+        order: &Order,
         is_news: &mut dyn FnMut(Stamp) -> bool,
     ) -> Option<Stamp> {
         access.bytes = ((1 << size.min(WORD)) - 1) << (offset % WORD);

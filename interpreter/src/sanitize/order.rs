@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::causality::{Past, Search};
+use super::causality::Past;
 use super::{Causality, Link, Stamp};
 use crate::code::LANES;
 use crate::memory::Scope;
@@ -34,14 +34,13 @@ pub struct Order<'l> {
     threads: Vec<Knowledge>,
     /// What has been released to this block through each word, by its generic address.
     released: FxHashMap<u64, Link>,
-    search: Search,
 }
 
 impl<'l> Order<'l> {
     pub fn new(causality: &'l Causality, block: u64, threads: usize) -> Order<'l> {
         let threads = vec![Knowledge::default(); threads.next_multiple_of(LANES)];
-        let (released, search) = Default::default();
-        Order { causality, block: block as u32, now: 1, barrier: 0, threads, released, search }
+        let released = FxHashMap::default();
+        Order { causality, block: block as u32, now: 1, barrier: 0, threads, released }
     }
 
     /// The block and time of an access that is made now.
@@ -68,8 +67,8 @@ impl<'l> Order<'l> {
     }
 
     /// Whether it does through fences, atomics, or earlier meetings.
-    pub fn causally_precedes(&mut self, access: Stamp, thread: u16) -> bool {
-        self.search.contains(self.causality, self.threads[usize::from(thread)].known, access)
+    pub fn causally_precedes(&self, access: Stamp, thread: u16) -> bool {
+        self.causality.contains(self.threads[usize::from(thread)].known, access)
     }
 
     /// What `threads` know together. Meetings within the lanes of `superseded` are left out.

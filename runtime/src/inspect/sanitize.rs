@@ -51,19 +51,16 @@ impl Session {
             }
         };
         outcome.findings.iter().for_each(|finding| self.log.report(describe(finding)));
-        let Some(fault) = outcome.fault else {
+        if outcome.findings.iter().chain(&outcome.fault).all(|it| it.kind != Kind::NotJudged) {
             self.log.add(&Entry::Checked);
-            return Ok(());
-        };
+        }
+        let Some(fault) = outcome.fault else { return Ok(()) };
         let report = kernel.report(&launch, &fault);
         match fault.kind {
             // The program meant these, and learns of them as it does on a GPU.
             Kind::Assertion => _ = writeln!(io::stderr(), "{}", report.message),
             Kind::Trap => tracing::info!("{report}"),
             _ => self.log.report(report),
-        }
-        if fault.kind != Kind::NotJudged {
-            self.log.add(&Entry::Checked);
         }
         context.faults.raise(Error(fault.kind.error_code()));
         Ok(())

@@ -16,21 +16,21 @@ pub struct Args {
     emulate: Vec<String>,
 }
 
+/// Those of `cargo xtask clients`, with the client's defaults.
+fn arguments(client: &str, target: &str) -> Result<super::Args> {
+    let command = <super::Args as clap::Args>::augment_args(clap::Command::new("clients"));
+    let words =
+        command.try_get_matches_from(["clients", "--verify", "--emulate", target, client])?;
+    Ok(super::Args::from_arg_matches(&words)?)
+}
+
 /// Goes on after a failure, since a run is long.
 pub fn run(args: Args) -> Result<()> {
     let mut failed = Vec::new();
     for client in &args.clients {
         for target in &args.emulate {
             println!("{client} on {target}");
-            let command = <super::Args as clap::Args>::augment_args(clap::Command::new("clients"));
-            let words = command.try_get_matches_from([
-                "clients",
-                "--verify",
-                "--emulate",
-                target,
-                client,
-            ])?;
-            if let Err(error) = super::run(super::Args::from_arg_matches(&words)?) {
+            if let Err(error) = super::run(arguments(client, target)?) {
                 failed.push(format!("{client} on {target}: {error:#}"));
             }
         }
@@ -41,4 +41,12 @@ pub fn run(args: Args) -> Result<()> {
         failed.join("\n")
     );
     Ok(())
+}
+
+#[test]
+fn each_name_is_a_clients() {
+    for client in CLIENTS {
+        let arguments = arguments(client, "gfx942").unwrap();
+        assert!(arguments.verify && arguments.emulate == "gfx942");
+    }
 }
