@@ -6,7 +6,7 @@ use cuda_abi::Result;
 use cuda_abi::types::*;
 
 use crate::event::Event;
-use crate::graph::{Graph, Plan};
+use crate::graph::{Conditional, Graph, Plan};
 use crate::launch::StoredLaunch;
 use crate::memory::{self, Allocation, Fill, GraphMemory, Transfer};
 use crate::stream::{HostCall, Queue, ValueOperation};
@@ -21,6 +21,7 @@ pub enum Operation {
     Graph(Arc<Graph>),
     /// A child graph as it was when its parent was instantiated.
     Plan(Arc<Plan>),
+    Conditional(Arc<Conditional>),
     Empty,
     Wait(Arc<Event>),
     Record(Arc<Event>),
@@ -39,6 +40,7 @@ impl Operation {
             Self::Fill(_) => (CU_GRAPH_NODE_TYPE_MEMSET, "MEMSET"),
             Self::Host(_) => (CU_GRAPH_NODE_TYPE_HOST, "HOST"),
             Self::Graph(_) | Self::Plan(_) => (CU_GRAPH_NODE_TYPE_GRAPH, "GRAPH"),
+            Self::Conditional(_) => (CU_GRAPH_NODE_TYPE_CONDITIONAL, "CONDITIONAL"),
             Self::Empty => (CU_GRAPH_NODE_TYPE_EMPTY, "EMPTY"),
             Self::Wait(_) => (CU_GRAPH_NODE_TYPE_WAIT_EVENT, "WAIT_EVENT"),
             Self::Record(_) => (CU_GRAPH_NODE_TYPE_EVENT_RECORD, "EVENT_RECORD"),
@@ -57,6 +59,7 @@ impl Operation {
             Self::Host(call) => call.run(queue),
             Self::Graph(graph) => Plan::of(graph)?.run(queue),
             Self::Plan(plan) => plan.run(queue),
+            Self::Conditional(node) => node.run(queue),
             Self::Empty => Ok(()),
             Self::Wait(event) => event.make_wait(queue),
             Self::Record(event) => event.record(queue),

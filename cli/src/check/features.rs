@@ -1,9 +1,8 @@
 //! The features of CUDA that Carmine lacks, in the words of those who use them.
 
 /// Each, with parts of the names and messages that show that it is used.
-const FEATURES: [(&str, &[&str]); 10] = [
+const FEATURES: [(&str, &[&str]); 9] = [
     ("dynamic parallelism", &["__cudaCDP2", "__cuda_syscall_cnp", "cudaLaunchDevice"]),
-    ("conditional graph nodes", &["GraphSetConditional", "GraphConditional"]),
     ("cooperative groups that span warps", &["%reserved_smem_offset"]),
     ("cooperative groups that span GPUs", &["cudaCG", "CooperativeKernelMultiDevice"]),
     ("thread-block clusters", &["thread-block clusters", "ActiveClusters", "ClusterSize"]),

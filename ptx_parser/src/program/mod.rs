@@ -30,6 +30,7 @@ pub const SYSTEM_CALLS: &[&str] = &[
     "__cxa_pure_virtual",
     "cudaCGGetIntrinsicHandle",
     "cudaCGSynchronize",
+    "cudaGraphSetConditional",
 ];
 
 /// A kernel's parameter.

@@ -56,6 +56,7 @@ cuda_abi::imports! {
     fn cuMemsetD2D8Async(to: Address, pitch: usize, value: u8, width: usize, height: usize, stream: Address);
 
     fn cuGraphAddNode_v2(node: Address, graph: Address, after: Address, data: Address, count: usize, request: Address);
+    fn cuGraphConditionalHandleCreate(out: Address, graph: Address, context: Address, default: u32, flags: u32);
     fn cuGraphNodeSetParams(node: Address, request: Address);
     fn cuGraphExecNodeSetParams(executable: Address, node: Address, request: Address);
     fn cuGraphAddKernelNode(node: Address, graph: Address, after: Address, count: usize, request: *const CUDA_KERNEL_NODE_PARAMS_v1);

@@ -119,6 +119,28 @@ exports!(
         add_any(node, graph, after, data, count, request)
     }
 
+    fn cudaGraphConditionalHandleCreate(
+        out: Address,
+        graph: Address,
+        default: u32,
+        flags: u32,
+    ) -> Result {
+        ready()?;
+        call!(cuGraphConditionalHandleCreate(out, graph, 0, default, flags))
+    }
+
+    /// The context is of a kind that we cannot have made.
+    fn cudaGraphConditionalHandleCreate_v2(
+        out: Address,
+        graph: Address,
+        context: Address,
+        default: u32,
+        flags: u32,
+    ) -> Result {
+        Error::INVALID_VALUE.when(context != 0)?;
+        cudaGraphConditionalHandleCreate(out, graph, default, flags)
+    }
+
     fn cudaGraphNodeSetParams(node: Address, request: Out<AnyRequest>) -> Result {
         with_any(request, |request| call!(cuGraphNodeSetParams(node, request)))
     }

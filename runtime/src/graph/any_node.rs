@@ -7,7 +7,7 @@ use cuda_abi::{Error, In, Out, Result, exports};
 
 use super::edges::CUgraphEdgeData;
 use super::executable::Executable;
-use super::{Edge, Graph, Node, nodes};
+use super::{Conditional, Edge, Graph, Node, nodes};
 use crate::event::Event;
 use crate::handle::Handle;
 use crate::memory::CUDA_MEMSET_NODE_PARAMS;
@@ -63,6 +63,10 @@ fn operation(request: Out<CUgraphNodeParams>, node: Handle<Node>) -> Result<Oper
         }
         CU_GRAPH_NODE_TYPE_MEM_ALLOC => nodes::allocate(result.cast()),
         CU_GRAPH_NODE_TYPE_MEM_FREE => nodes::free(body.cast().get()?),
+        CU_GRAPH_NODE_TYPE_CONDITIONAL if node != Handle::NULL => {
+            Err(unsupported("changing a conditional node"))
+        }
+        CU_GRAPH_NODE_TYPE_CONDITIONAL => Conditional::create(result.cast()),
         other => Err(unsupported(&format!("a graph node of type {other}"))),
     }
 }

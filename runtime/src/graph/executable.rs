@@ -55,7 +55,7 @@ impl Executable {
             }
         };
         let event = last.insert((stream, event)).1.raw;
-        plan.run(queue)?;
+        plan.launch(queue)?;
         hip::call!(hipEventRecord(event, stream))
     }
 }

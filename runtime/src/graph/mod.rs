@@ -5,6 +5,7 @@
 
 mod any_node;
 mod capture;
+mod conditional;
 mod edges;
 mod executable;
 mod nodes;
@@ -18,6 +19,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 pub use self::capture::{Captures, Tail};
+use self::conditional::Condition;
+pub use self::conditional::Conditional;
 use self::edges::Edge;
 pub use self::plan::Plan;
 use self::user_object::Reference;
@@ -31,6 +34,7 @@ pub struct Graph {
     /// In the order of their making.
     nodes: Mutex<Vec<Arc<Node>>>,
     references: Mutex<Vec<Arc<Reference>>>,
+    conditions: Mutex<Vec<Arc<Condition>>>,
     /// In a clone, the twin of each of the original's nodes.
     twins: OnceLock<FxHashMap<Address, Handle<Node>>>,
 }
@@ -53,6 +57,7 @@ impl Graph {
             handle,
             nodes: Mutex::default(),
             references: Mutex::default(),
+            conditions: Mutex::default(),
             twins: OnceLock::new(),
         })
         .get()
@@ -85,6 +90,11 @@ impl Graph {
         if self.has_memory_nodes() {
             return Err(unsupported("copying a graph that allocates or frees memory"));
         }
+        let is_conditional =
+            |node: &Arc<Node>| matches!(node.operation(), Operation::Conditional(_));
+        if !self.conditions.lock().is_empty() || self.nodes().iter().any(is_conditional) {
+            return Err(unsupported("copying a graph with conditional nodes"));
+        }
         let copy = Self::create()?;
         copy.references.lock().clone_from(&self.references.lock());
         let mut twins = FxHashMap::default();
@@ -104,6 +114,7 @@ impl Graph {
     fn destroy(&self) {
         let _ = self.handle.remove();
         self.references.lock().clear();
+        self.conditions.lock().clear();
         std::mem::take(&mut *self.nodes.lock()).iter().for_each(|node| node.destroy());
     }
 }
@@ -141,8 +152,10 @@ fn with_own_child(operation: Operation) -> Result<Operation> {
 }
 
 fn destroy_child(operation: Operation) {
-    if let Operation::Graph(child) = operation {
-        child.destroy();
+    match operation {
+        Operation::Graph(child) => child.destroy(),
+        Operation::Conditional(node) => node.bodies.iter().cloned().for_each(destroy_child),
+        _ => {}
     }
 }
 

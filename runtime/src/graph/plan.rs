@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cuda_abi::{Address, Error, Result};
 use rustc_hash::FxHashMap;
 
-use super::{Graph, Node, Reference};
+use super::{Condition, Graph, Node, Reference};
 use crate::handle::Handle;
 use crate::operation::Operation;
 use crate::stream::Queue;
@@ -25,6 +25,8 @@ pub struct Plan {
     /// Each node's place among them.
     places: FxHashMap<Address, usize>,
     references: Vec<Arc<Reference>>,
+    /// Those of its graph, and of the bodies in it.
+    conditions: Vec<Arc<Condition>>,
 }
 
 /// A node that depends on itself.
@@ -50,7 +52,20 @@ pub enum Difference {
 fn frozen(operation: Operation) -> std::result::Result<Operation, Cycle> {
     match operation {
         Operation::Graph(child) => Ok(Operation::Plan(Arc::new(Plan::of(&child)?))),
+        Operation::Conditional(node) => {
+            let bodies = node.bodies.iter().cloned().map(frozen);
+            Ok(node.with(bodies.collect::<std::result::Result<_, _>>()?))
+        }
         other => Ok(other),
+    }
+}
+
+/// The conditions inside an operation that is frozen.
+fn conditions_in(operation: &Operation) -> Vec<Arc<Condition>> {
+    match operation {
+        Operation::Plan(plan) => plan.conditions.clone(),
+        Operation::Conditional(node) => node.bodies.iter().flat_map(conditions_in).collect(),
+        _ => Vec::new(),
     }
 }
 
@@ -94,9 +109,17 @@ impl Plan {
             Some(culprit) => Err(Cycle(nodes[culprit].handle)),
             None => {
                 let places = steps.iter().map(|step| step.node.0).zip(0..).collect();
-                Ok(Self { steps, places, references: graph.references.lock().clone() })
+                let mut conditions = graph.conditions.lock().clone();
+                conditions.extend(steps.iter().flat_map(|step| conditions_in(&step.operation)));
+                Ok(Self { steps, places, references: graph.references.lock().clone(), conditions })
             }
         }
+    }
+
+    /// Runs it as a whole graph, and not as a part of one.
+    pub(super) fn launch(&self, queue: &Queue) -> Result {
+        self.conditions.iter().try_for_each(|condition| condition.assign_default(queue))?;
+        self.run(queue)
     }
 
     pub fn run(&self, queue: &Queue) -> Result {
@@ -123,7 +146,9 @@ impl Plan {
     pub(super) fn set(&mut self, node: Handle<Node>, operation: Operation) -> Result {
         let step = self.step(node)?;
         Error::INVALID_VALUE.when(step.operation.kind() != operation.kind())?;
-        step.operation = frozen(operation)?;
+        let operation = frozen(operation)?;
+        Error::INVALID_VALUE.when(!conditions_in(&operation).is_empty())?;
+        step.operation = operation;
         Ok(())
     }
 
@@ -151,7 +176,7 @@ impl Plan {
             }
         }
         self.steps.iter_mut().zip(new.steps).for_each(|(old, new)| old.operation = new.operation);
-        self.references = new.references;
+        (self.references, self.conditions) = (new.references, new.conditions);
         Ok(())
     }
 }

@@ -44,6 +44,18 @@ impl Fill {
         Ok(Self { request, kind: Some(kind) })
     }
 
+    /// Of one word.
+    pub fn word(dst: Address, value: u32) -> Result<Self> {
+        Self::new(CUDA_MEMSET_NODE_PARAMS {
+            dst,
+            pitch: 0,
+            value,
+            elementSize: 4,
+            width: 1,
+            height: 1,
+        })
+    }
+
     pub fn run(&self, queue: &Queue) -> Result {
         let CUDA_MEMSET_NODE_PARAMS { dst, pitch, value, width, height, .. } = self.request;
         let Some(kind) = self.kind else { return Ok(()) };
