@@ -27,7 +27,7 @@ pub static DROP_IN_LIBRARIES: &[Library] = &[
         package: "runtime",
         built_as: "libcuda.so",
         soname: "libcuda.so.1",
-        aliases: &["libcuda.so"],
+        aliases: &["libcuda.so", "libnvidia-ml.so.1", "libnvidia-ml.so"],
     },
     Library {
         package: "cudart12",

@@ -15,7 +15,7 @@ const fn row(stem: &'static str, name: &'static str, advice: &'static str) -> Nv
     NvidiaLibrary { stem, name, advice }
 }
 
-static LIBRARIES: [NvidiaLibrary; 13] = [
+static LIBRARIES: [NvidiaLibrary; 12] = [
     row(
         "libcublasLt",
         "cuBLASLt",
@@ -60,7 +60,6 @@ static LIBRARIES: [NvidiaLibrary; 13] = [
     ),
     row("libnpp", "NPP", "Have the program process its images on the CPU"),
     row("libnvjpeg", "nvJPEG", "Have the program decode its images on the CPU"),
-    row("libnvidia-ml", "NVML", "Turn off the program's monitoring of the GPU"),
 ];
 
 impl NvidiaLibrary {

@@ -29,10 +29,15 @@ pub fn compute_capability() -> Result<(u32, u32), Error> {
     version("CARMINE_COMPUTE_CAPABILITY", (8, 6))
 }
 
-/// The known models among the emulated GPUs, or else among the machine's, each once.
-pub fn gpus() -> Vec<TargetId> {
+/// The model of each emulated GPU, or else of each of the machine's.
+pub fn gpu_models() -> Vec<String> {
     let split = |list: PathBuf| list.to_string_lossy().split(',').map(String::from).collect();
-    let mut names = path("CARMINE_EMULATE").map_or_else(install::amd_gpus, split);
+    path("CARMINE_EMULATE").map_or_else(install::amd_gpus, split)
+}
+
+/// The known ones among those models, each once.
+pub fn gpus() -> Vec<TargetId> {
+    let mut names = gpu_models();
     names.sort();
     names.dedup();
     names.iter().flat_map(|name| name.parse()).collect()

@@ -19,6 +19,7 @@ mod launch;
 mod lookup;
 mod memory;
 mod module;
+mod nvml;
 mod occupancy;
 mod old_launch;
 mod operation;
@@ -38,8 +39,8 @@ fn enter(name: &str, arguments: &[&dyn Debug], body: &mut dyn FnMut() -> Result)
     Error::status(result)
 }
 
-fn refusal() -> u32 {
-    Error::NOT_SUPPORTED.0
+fn refusal(name: &str) -> u32 {
+    if name.starts_with("nvml") { nvml::NVML_ERROR_NOT_SUPPORTED } else { Error::NOT_SUPPORTED.0 }
 }
 
 /// For a part of an entry point that is not implemented.

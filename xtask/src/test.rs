@@ -10,12 +10,14 @@ use crate::{build, corpus, process};
 
 const PYTHON_LINTERS: Conda = Conda::new("linters", &["ruff=0.16.9", "mypy=2.3.0"]);
 const CMAKE: Conda = Conda::new("cmake", &["cmake=4.4.4", "ninja=1.13.2"]);
+const NVML: Conda = Conda::new("nvml", &["cuda-nvml-dev=12.9.79"]);
 
 /// Installs and makes what the tests read from `.toolchain/`.
 pub fn setup() -> Result<()> {
     toolchain::ROCM.ensure()?;
     toolchain::CUDA_12.ensure()?;
     CMAKE.ensure()?;
+    NVML.ensure()?;
     corpus::candle_core()?;
     crate::clients::setup()?;
     corpus::sources::TRITON.ensure()?;

@@ -145,6 +145,7 @@ fn provider(function: &str) -> Option<&'static str> {
         ("cublas", "libcublas.so"),
         ("cuda", "libcudart.so"),
         ("cu", "libcuda.so"),
+        ("nvml", "libnvidia-ml.so"),
     ];
     prefixes.into_iter().find_map(|(prefix, library)| {
         let rest = function.trim_start_matches('_').strip_prefix(prefix)?;

@@ -46,7 +46,7 @@ pub fn enter(name: &str, arguments: &[&dyn Debug], body: &mut dyn FnMut() -> Res
     result.err().map_or(0, |status| status as u32)
 }
 
-pub fn refusal() -> u32 {
+pub fn refusal(_name: &str) -> u32 {
     Status::NotSupported as u32
 }
 

@@ -132,14 +132,14 @@ macro_rules! exports {
     };
 }
 
-/// Exports entry points that log their name and return the library's `refusal()`.
+/// Exports entry points that log their name and return the library's `refusal(name)`.
 #[macro_export]
 macro_rules! refused {
     ($($name:ident)*) => {$(
         $crate::symbol!($name() -> u32 {
             static SAID: std::sync::Once = std::sync::Once::new();
             $crate::refuse(stringify!($name), &SAID);
-            crate::refusal()
+            crate::refusal(stringify!($name))
         });
     )*};
 }

@@ -32,7 +32,7 @@ pub fn enter(name: &str, arguments: &[&dyn Debug], body: &mut dyn FnMut() -> Res
     Error::status(result)
 }
 
-pub fn refusal() -> u32 {
+pub fn refusal(_name: &str) -> u32 {
     LAST.set(Error::NOT_SUPPORTED.0);
     LAST.get()
 }

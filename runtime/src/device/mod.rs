@@ -140,7 +140,15 @@ impl Device {
             / if khz > 0 { khz as usize } else { self.target.steady_counter_khz as usize })
     }
 
-    fn pci_address(&self) -> Result<Vec<i32>> {
+    pub fn name(&self) -> &CStr {
+        text(&self.properties.name)
+    }
+
+    pub fn uuid(&self) -> [u8; 16] {
+        self.properties.uuid
+    }
+
+    pub fn pci_address(&self) -> Result<Vec<i32>> {
         [PCI_DOMAIN_ID, PCI_BUS_ID, PCI_DEVICE_ID]
             .map(|id| attribute(self.hip, id))
             .into_iter()
@@ -149,7 +157,7 @@ impl Device {
 }
 
 /// Reads `[domain:]bus:device[.function]`.
-fn parse_pci_address(text: &str) -> Option<Vec<i32>> {
+pub fn parse_pci_address(text: &str) -> Option<Vec<i32>> {
     let numbers = text.split('.').next()?.split(':').map(|part| i32::from_str_radix(part, 16).ok());
     match numbers.collect::<Option<Vec<_>>>()?[..] {
         [bus, device] => Some(vec![0, bus, device]),
@@ -168,13 +176,13 @@ exports!(
     }
 
     fn cuDeviceGetName(name: Out<u8>, capacity: i32, device: i32) -> Result {
-        let own = text(&Device::at(device)?.properties.name);
+        let own = Device::at(device)?.name();
         name.set_text(capacity.max(0) as usize, own.to_bytes()).map(drop)
     }
 
     #[also(cuDeviceGetUuid)]
     fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32) -> Result {
-        uuid.set(Device::at(device)?.properties.uuid)
+        uuid.set(Device::at(device)?.uuid())
     }
 
     fn cuDeviceTotalMem_v2(size: Out<usize>, device: i32) -> Result {

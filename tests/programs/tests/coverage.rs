@@ -14,10 +14,9 @@ fn exports(library: &Path) -> BTreeSet<String> {
     let listing = succeed(command("nm").args(["--dynamic", "--defined-only"]).arg(library));
     let names = listing.lines().filter_map(|line| line.split_once(" T ")).map(|(_, name)| name);
     // The debugger's interface is private.
-    names
-        .filter(|name| name.trim_start_matches('_').starts_with("cu") && !name.starts_with("cudbg"))
-        .map(String::from)
-        .collect()
+    let is_cuda =
+        |name: &str| name.trim_start_matches('_').starts_with("cu") && !name.starts_with("cudbg");
+    names.filter(|name| is_cuda(name) || name.starts_with("nvml")).map(String::from).collect()
 }
 
 fn ours(soname: &str) -> BTreeSet<String> {
@@ -30,6 +29,7 @@ fn every_symbol_is_exported_with_its_version() {
         let (cuda, cublas) = (format!("cuda{major}"), format!("cublas{major}"));
         for (theirs, soname) in [
             (nvidia(&cuda, "lib/stubs/libcuda.so"), "libcuda.so.1".into()),
+            (nvidia("nvml", "lib/stubs/libnvidia-ml.so"), "libnvidia-ml.so.1".into()),
             (nvidia(&cuda, "lib/libcudart.so"), format!("libcudart.so.{major}")),
             (nvidia(&cublas, "lib/stubs/libcublas.so"), format!("libcublas.so.{major}")),
         ] {
@@ -38,7 +38,8 @@ fn every_symbol_is_exported_with_its_version() {
                 ours.contains(*name) || ours.contains(&format!("{name}@@{soname}"))
             };
             let missing: Vec<_> = theirs.iter().filter(|name| !has(name)).collect();
-            assert!(theirs.len() > 400 && missing.is_empty(), "{soname} lacks {missing:?}");
+            let least = if soname.contains("nvidia-ml") { 300 } else { 400 };
+            assert!(theirs.len() > least && missing.is_empty(), "{soname} lacks {missing:?}");
         }
     }
 }
@@ -54,7 +55,7 @@ fn section(title: &str, sonames: &[&str], refused: &str) -> String {
     let refused: BTreeSet<_> = refused.lines().collect();
     let all: Vec<_> = sonames.iter().flat_map(|soname| ours(soname)).collect();
     let mut works = BTreeMap::new();
-    for symbol in all.iter().filter(|symbol| !symbol.starts_with('_')) {
+    for symbol in all.iter().filter(|symbol| symbol.starts_with("cu")) {
         *works.entry(plain(symbol)).or_insert(false) |=
             !refused.contains(symbol.split('@').next().unwrap());
     }

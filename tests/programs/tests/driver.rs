@@ -112,6 +112,16 @@ fn an_event_orders_the_streams_of_two_processes() {
 }
 
 #[test]
+fn nvml_agrees_with_the_driver() {
+    let options = [
+        format!("-I{}", nvidia("nvml", "include").display()),
+        nvidia("nvml", "lib/stubs/libnvidia-ml.so").display().to_string(),
+    ];
+    let program = driver_program_with("nvml", &FOLDER, &options);
+    succeed(run("gfx1100,gfx942", &program).arg(&*PTX).env("CUDA_VISIBLE_DEVICES", "1"));
+}
+
+#[test]
 fn eight_threads_make_ten_thousand_operations() {
     passes("stress", &["gfx1100"]);
 }
