@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 
 use anyhow::Context;
 use comgr::Comgr;
-use compiler::Goal;
+use compiler::{Blocks, Goal};
 use jit::{Emit, Error, Job, KernelFacts, KernelReport, Linkage, Options, Output};
+use ptx_parser::Unit;
 use quirks::Backend;
 
 /// A worker's jobs come on standard input.
@@ -35,25 +36,9 @@ struct Worker {
 impl Worker {
     fn work(&self, job: Job) -> Result<Output, Error> {
         match job {
-            Job::Kernels(unit, options) => {
-                let backend = Backend::from_settings(options.target)?;
-                let output = compiler::compile_for(&unit, &compiler_options(options), backend)?;
-                let kernels: Vec<_> = output.kernels.into_iter().map(report).collect();
-                let translated = || kernels.iter().flat_map(|kernel| &kernel.outcome);
-                let undefined: Vec<_> = translated().flat_map(|k| k.undefined.clone()).collect();
-                if translated().next().is_none() {
-                    return Ok(Output { kernels, bytes: Vec::new() });
-                }
-                if options.emit == Emit::Executable && !undefined.is_empty() {
-                    return Err(Error::Undefined(undefined));
-                }
-                let mut ir = output.ir;
-                if output.needs_device_libraries && generates_code(options) {
-                    let libraries =
-                        self.comgr()?.device_libraries(options.target).map_err(classify)?;
-                    ir = compiler::link_device_libraries_for(&ir, &libraries, backend)?;
-                }
-                Ok(Output { kernels, bytes: self.finish(ir, options)? })
+            Job::Kernels(unit, options) => self.kernels(&unit, options, Blocks::Any),
+            Job::KernelsInWholeRows(unit, options) => {
+                self.kernels(&unit, options, Blocks::WholeRows)
             }
             Job::Data(variables, options) => {
                 let ir = compiler::compile_data(&variables, &compiler_options(options))?;
@@ -64,6 +49,26 @@ impl Worker {
                 Ok(Output { kernels: Vec::new(), bytes })
             }
         }
+    }
+
+    fn kernels(&self, unit: &Unit, options: Options, blocks: Blocks) -> Result<Output, Error> {
+        let backend = Backend::from_settings(options.target)?;
+        let output = compiler::compile_for(unit, &compiler_options(options), backend, blocks)?;
+        let kernels: Vec<_> = output.kernels.into_iter().map(report).collect();
+        let translated = || kernels.iter().flat_map(|kernel| &kernel.outcome);
+        let undefined: Vec<_> = translated().flat_map(|k| k.undefined.clone()).collect();
+        if translated().next().is_none() {
+            return Ok(Output { kernels, bytes: Vec::new() });
+        }
+        if options.emit == Emit::Executable && !undefined.is_empty() {
+            return Err(Error::Undefined(undefined));
+        }
+        let mut ir = output.ir;
+        if output.needs_device_libraries && generates_code(options) {
+            let libraries = self.comgr()?.device_libraries(options.target).map_err(classify)?;
+            ir = compiler::link_device_libraries_for(&ir, &libraries, backend)?;
+        }
+        Ok(Output { kernels, bytes: self.finish(ir, options)? })
     }
 
     /// Takes the compiler's IR the rest of the way that `options` asks for.

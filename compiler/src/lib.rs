@@ -31,6 +31,17 @@ pub enum Linkage {
     Patched,
 }
 
+/// The shapes of block that kernels are compiled for. It matters to few of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blocks {
+    /// All. A kernel that needs resume points only in other shapes than [`Blocks::WholeRows`] is
+    /// built twice, and picks its version when it starts.
+    Any,
+    /// Those whose rows are whole warps. If a kernel relies on that, its code object has the slot
+    /// [`ptx_parser::supplied::WHOLE_ROWS`], and whoever launches it must check.
+    WholeRows,
+}
+
 /// What to produce.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Goal {
@@ -58,7 +69,7 @@ pub struct Options {
 /// What is worth knowing about a kernel that was translated.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KernelFacts {
-    /// Its lanes may wait for each other across branches, so each keeps a resume point.
+    /// In some shape of block its lanes may wait for each other across branches, so each keeps a resume point.
     pub resumable: bool,
     /// Functions and variables that it uses and no file defines. Linking will miss them.
     pub undefined: Vec<String>,

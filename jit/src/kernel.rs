@@ -56,6 +56,8 @@ impl Jit {
     }
 
     /// The code of `name` for `target`. A cache hit starts no worker and parses no instruction.
+    /// If it has the slot [`ptx_parser::supplied::WHOLE_ROWS`], other shapes of block need
+    /// [`Jit::kernel_for_any_block`].
     pub fn kernel(&self, program: &Program, name: &str, target: TargetId) -> Result<Kernel, Error> {
         self.kernel_within(program, name, target, None)
     }
@@ -68,6 +70,28 @@ impl Jit {
         target: TargetId,
         max_registers: Option<u32>,
     ) -> Result<Kernel, Error> {
+        self.compile(program, name, target, max_registers, false)
+    }
+
+    /// Like [`Jit::kernel_within`], and right in a block of any shape.
+    pub fn kernel_for_any_block(
+        &self,
+        program: &Program,
+        name: &str,
+        target: TargetId,
+        max_registers: Option<u32>,
+    ) -> Result<Kernel, Error> {
+        self.compile(program, name, target, max_registers, true)
+    }
+
+    fn compile(
+        &self,
+        program: &Program,
+        name: &str,
+        target: TargetId,
+        max_registers: Option<u32>,
+        is_general: bool,
+    ) -> Result<Kernel, Error> {
         let unit = program.unit(&[name])?;
         let backend = Backend::from_settings(target)?;
         let mut target_name = backend.key();
@@ -78,7 +102,8 @@ impl Jit {
         }
         let settings = [&self.compiler.as_bytes()[..], target_name.as_bytes(), name.as_bytes()];
         let limit = max_registers.unwrap_or(u32::MAX).to_le_bytes();
-        let key = Key::of(settings.into_iter().chain([&limit[..]]).chain(unit.content()));
+        let shapes = [u8::from(is_general)];
+        let key = Key::of(settings.into_iter().chain([&limit[..], &shapes]).chain(unit.content()));
         if let Some(code) = self.cache().and_then(|cache| cache.get(key)) {
             tracing::info!("cache hit: {name}");
             return Ok(Kernel { code, cached: true });
@@ -86,7 +111,8 @@ impl Jit {
         let start = Instant::now();
         let options =
             Options { target, linkage: Linkage::Patched, emit: Emit::Executable, max_registers };
-        let output = self.pool.run(&Job::Kernels(unit, options))?;
+        let job = if is_general { Job::Kernels } else { Job::KernelsInWholeRows };
+        let output = self.pool.run(&job(unit, options))?;
         for report in output.kernels {
             report.outcome?;
         }

@@ -60,6 +60,9 @@ pub enum Job {
     Data(Vec<DataVariable>, Options),
     /// Link relocatable objects into a code object.
     Link(Vec<ByteBuf>, TargetId),
+    /// Like [`Job::Kernels`], for blocks whose rows are whole warps. A kernel that relies on that is
+    /// marked with [`ptx_parser::supplied::WHOLE_ROWS`].
+    KernelsInWholeRows(Unit, Options),
 }
 
 impl Job {

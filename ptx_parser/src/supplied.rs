@@ -33,3 +33,6 @@ pub const TICK: &str = "__carmine_tick";
 
 /// The slot for 1 if kernels can call the host, as `printf` does, and else 0.
 pub const HOST_CALLS: &str = "__carmine_host_calls";
+
+/// A slot that is never read. It marks a kernel that is right only in blocks whose rows are whole warps.
+pub const WHOLE_ROWS: &str = "__carmine_whole_rows";

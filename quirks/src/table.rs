@@ -169,6 +169,11 @@ table! {
     "Logic that uses a value twice is merged into `v_bitop3` with a wrong table.",
     "The `bitop3-insts` feature is off.";
 
+    PackedShift "packed_shift", BITOP3;
+    [packed_shift 22 gfx950];
+    "Two clamped shifts become `v_ashr_pk`, and the upper half that it does not write is taken for zero.",
+    "A shift that is clamped is hidden.";
+
     MixedPrecision "mixed_precision", ALL;
     [mixed_precision 19 gfx1100, mixed_precision 22 gfx1201];
     "f32 arithmetic and its conversion to f16 become one `v_fma_mix`, which adds +0 to a product.",

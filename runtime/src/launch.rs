@@ -89,7 +89,7 @@ impl Launch {
     #[inline]
     fn run_compiled(&self, queue: &Queue, arguments: Address) -> Result {
         let ([gx, gy, gz], [bx, by, bz]) = (self.grid, self.block);
-        let (kernel, shared, stream) = (self.function.entry()?, self.shared, queue.raw());
+        let (kernel, shared, stream) = (self.function.entry(self.block)?, self.shared, queue.raw());
         if self.cooperative {
             hip::call!(hipModuleLaunchCooperativeKernel(
                 kernel, gx, gy, gz, bx, by, bz, shared, stream, arguments

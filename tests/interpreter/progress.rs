@@ -8,7 +8,7 @@ use crate::{load, ptx_of, run_body, words};
 
 #[test]
 fn threads_meet_across_branches_exits_and_locks() {
-    let mut host = load(&ptx_of("inputs/meetings.cu", &[]));
+    let mut host = load(&ptx_of("../programs/runtime/meetings.cu", &[]));
     let names: Vec<_> = host.program().kernels().map(String::from).collect();
     assert_eq!(names.len(), 12);
     for name in names {

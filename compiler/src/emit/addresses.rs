@@ -47,6 +47,13 @@ impl<'a> Emitter<'a, '_> {
         let Value::Memory(address) = value else {
             return self.ir.zero(self.ir.pointer(Memory::Flat));
         };
+        let may_be_anywhere = self.provenance.reach.may_bridge(value)
+            && matches!(self.provenance.origin(value), Origin::Host | Origin::Address { .. });
+        if let (None, Base::Register(register), true) = (space, address.base, may_be_anywhere) {
+            // LLVM would take the sum back to the space of its base.
+            let number = self.register(register).as_int().zext(64).opaque();
+            return self.displace(number.as_pointer(Memory::Flat), address);
+        }
         let wanted = match (space, self.provenance.origin(value)) {
             (Some(Space::Param), Origin::Address { memory: Memory::Scratch, .. }) => {
                 Memory::Scratch

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
-use ptx_parser::isa::Opcode;
+use ptx_parser::isa::{Opcode, Special};
 use ptx_parser::tree::{Guard, Instruction, Operand, Problem, Reg, Value};
 
 use super::registers::{self, Register};
@@ -71,6 +71,14 @@ impl<'a, 'k> Emitter<'a, 'k> {
 
         let arguments: Vec<_> =
             function.get_param_iter().map(|argument| ir.val(argument)).collect();
+        if let Some(general) = shared.general.filter(|_| is_entry) {
+            let (other, own) = (ir.block(), ir.block());
+            ir.branch((lower::special_register(shared, Special::Ntid(0)) & 31).ne(0), other, own);
+            ir.enter(other);
+            ir.call_function(general, &arguments);
+            ir.ret(None);
+            ir.enter(own);
+        }
         if is_entry {
             emitter
                 .variables

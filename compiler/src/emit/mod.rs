@@ -14,6 +14,7 @@ use inkwell::GlobalVisibility;
 use inkwell::attributes::AttributeLoc;
 use inkwell::module::Linkage as LlvmLinkage;
 use inkwell::values::FunctionValue;
+use ptx_parser::supplied::WHOLE_ROWS;
 use ptx_parser::tree::Problem;
 use targets::Family;
 
@@ -32,9 +33,11 @@ const FEWEST_REGISTERS: u32 = 24;
 /// Calls and matrix instructions need many registers at once, which cannot go to memory.
 const FEWEST_REGISTERS_FOR_WIDE_OPERANDS: u32 = 64;
 
-pub fn kernel<'a>(
+/// `general` is the version to run in its place when the block's rows are not whole warps.
+pub fn kernel<'a, 'k>(
     ir: &'a Ir<'a>,
-    kernel: &Kernel,
+    kernel: &'k Kernel<'k>,
+    general: Option<&'k Kernel<'k>>,
     options: &Options,
 ) -> Result<KernelFacts, Problem> {
     let mut shared = Shared::new(ir, kernel, options.linkage);
@@ -48,6 +51,18 @@ pub fn kernel<'a>(
     if let Some(limit) = options.max_registers {
         limit_registers(&shared, entry, limit);
     }
+    if let Some(general) = general {
+        let name = ir.unique_name(&general.entry.name);
+        let function = ir.add_function(&name, entry.get_type(), LlvmLinkage::Internal);
+        function.add_attribute(AttributeLoc::Function, ir.flag("alwaysinline", 0));
+        describe(&shared, function, &general.entry);
+        shared.kernel = general;
+        Emitter::function(&shared, &general.entry, function)?;
+        (shared.kernel, shared.general) = (kernel, Some(function));
+    }
+    if kernel.assumes_whole_rows {
+        shared.slot(WHOLE_ROWS);
+    }
     Emitter::function(&shared, &kernel.entry, entry)?;
     for (id, routine) in &kernel.callees {
         Emitter::function(&shared, routine, shared.functions[id])?;
@@ -57,7 +72,7 @@ pub fn kernel<'a>(
         traps::define_guard(ir);
     }
     Ok(KernelFacts {
-        resumable: kernel.resume_points.is_some(),
+        resumable: general.unwrap_or(kernel).resume_points.is_some(),
         undefined: shared.undefined.take().into_iter().collect(),
     })
 }

@@ -22,6 +22,8 @@ pub struct Shared<'a, 'k> {
     /// Whether its waves must look out for others that have ended early.
     pub may_end_early: bool,
     pub functions: FxHashMap<FunctionId, FunctionValue<'a>>,
+    /// What the entry runs in its own place when the block's rows are not whole warps.
+    pub general: Option<FunctionValue<'a>>,
     pub undefined: RefCell<BTreeSet<String>>,
     variables: Vec<OnceCell<Val<'a>>>,
     helpers: RefCell<FxHashMap<&'static str, Val<'a>>>,
@@ -37,6 +39,7 @@ impl<'a, 'k> Shared<'a, 'k> {
             has_products: super::has_products(&kernel.entry),
             may_end_early: linkage == Linkage::Patched && early_end::may_end_early(kernel),
             functions: FxHashMap::default(),
+            general: None,
             undefined: RefCell::default(),
             variables: vec![OnceCell::new(); kernel.variables.len()],
             helpers: RefCell::default(),
@@ -73,22 +76,26 @@ impl<'a, 'k> Shared<'a, 'k> {
             .or_insert_with(|| self.ir.dynamic_lds(arrays.map(|it| it.align).fold(16, u64::max)))
     }
 
-    /// Reads what the runtime wrote into the code object.
-    fn slot(&self, name: &str) -> Val<'a> {
+    /// A place in the code object that the runtime fills in.
+    pub fn slot(&self, name: &str) -> Val<'a> {
         let ir = self.ir;
         let slot = ir.exported_global(&address_symbol(name), ir.int(64), Memory::Constant, 8);
         // Not zero, so that the slot has bytes in the file.
         slot.set_initializer(&ir.constant(64, u64::MAX).raw);
-        ir.load_invariant(ir.val(slot.as_pointer_value()), 64)
+        ir.val(slot.as_pointer_value())
     }
 
+    /// Reads the address that the runtime wrote into the code object.
     pub fn patched_address(&self, name: &str, memory: Memory) -> Val<'a> {
-        self.slot(name).as_pointer(memory)
+        self.ir.load_invariant(self.slot(name), 64).as_pointer(memory)
     }
 
     /// A fact about the machine that the runtime supplies. Without the runtime it is `usual`.
     pub fn supplied(&self, name: &str, usual: u64) -> Val<'a> {
-        if self.linkage == Linkage::Patched { self.slot(name) } else { self.ir.constant(64, usual) }
+        match self.linkage {
+            Linkage::Patched => self.ir.load_invariant(self.slot(name), 64),
+            _ => self.ir.constant(64, usual),
+        }
     }
 
     /// The address of a variable, computed where the builder stands.

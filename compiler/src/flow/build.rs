@@ -10,6 +10,9 @@ use rustc_hash::FxHashMap;
 use super::effects::{self, Wait};
 use super::{Block, BlockId, End, Kernel, Renaming, Routine, call_parts, synthesise};
 
+/// CUDA's error for a call through a pointer to no function.
+const INVALID_PC: u64 = 718;
+
 impl<'m> Kernel<'m> {
     pub fn gather(module: &'m Module, name: &str) -> Result<Kernel<'m>, Problem> {
         let function = module.functions.iter().find(|function| function.name == name);
@@ -26,6 +29,7 @@ impl<'m> Kernel<'m> {
             callees: BTreeMap::new(),
             variables: module.variables.clone(),
             flushes_subnormals: false,
+            assumes_whole_rows: false,
             resume_points: None,
         };
         kernel.entry = kernel.routine(function, code)?;
@@ -237,11 +241,12 @@ impl Builder<'_> {
         }
     }
 
-    /// A function's address is a small integer, so an indirect call is a switch over direct ones.
+    /// A function's address is just a number, so an indirect call is a switch over direct ones.
     fn indirect_call(&mut self, call: &Instruction, after: BlockId) -> End {
-        let default = self
-            .routine
-            .add_block(vec![synthesise(Opcode::Trap, &[], Vec::new(), call.span)], End::Return);
+        let code =
+            Operand { ty: Type::U32, is_written: false, value: Value::Immediate(INVALID_PC) };
+        let trap = synthesise(Opcode::Trap, &[], vec![code], call.span);
+        let default = self.routine.add_block(vec![trap], End::Return);
         let callee =
             call.operands.iter().enumerate().find_map(|(at, operand)| match &operand.value {
                 Value::Indirect(register, prototype) => Some((at, *register, prototype)),

@@ -89,3 +89,9 @@ pub fn publishes(instruction: &Instruction) -> bool {
         _ => false,
     }
 }
+
+/// Whether the instruction reads memory that another thread can write.
+pub fn observes(instruction: &Instruction) -> bool {
+    let is_own = matches!(instruction.space(), Some(Space::Local | Space::Param | Space::Const));
+    instruction.opcode == Opcode::Ld && !is_own && !instruction.has(Mod::Nc)
+}

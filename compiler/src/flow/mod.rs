@@ -5,6 +5,8 @@
 //! - a guard stands only on an instruction that does nothing but write registers;
 //! - every call is direct, and is the last instruction of its block;
 //! - the carry flag is a register, named by extra operands after an instruction's own;
+//! - a `trap` may have its error code as an operand;
+//! - `mov.volatile` copies a predicate so that LLVM knows nothing of it;
 //! - a routine's variables are in `.local` or `.param`; the rest belong to the kernel.
 
 mod build;
@@ -67,10 +69,12 @@ pub struct Routine {
     pub blocks: Vec<Block>,
     /// In a kernel that flushes subnormals, the routine switches that off while it runs.
     pub keeps_subnormals: bool,
+    /// Some function that it calls may poll memory.
+    pub calls_polling: bool,
 }
 
 /// Where the lanes of a resumable kernel may stop and let others run.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct ResumePoints {
     /// For each way to wait, the instruction that the scheduler runs for all lanes that wait so.
     /// Its operands are registers that nothing else uses.
@@ -82,6 +86,7 @@ pub struct ResumePoints {
     pub spins: Vec<BlockId>,
 }
 
+#[derive(Clone)]
 pub struct Kernel<'m> {
     pub module: &'m Module,
     pub entry: Routine,
@@ -92,6 +97,8 @@ pub struct Kernel<'m> {
     pub variables: Vec<Variable>,
     /// Whether the wave runs with f32 subnormals flushed.
     pub flushes_subnormals: bool,
+    /// Whether it runs only in blocks whose rows are whole warps. Someone must check that.
+    pub assumes_whole_rows: bool,
     pub resume_points: Option<ResumePoints>,
 }
 

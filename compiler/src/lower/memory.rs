@@ -22,6 +22,7 @@ pub fn copy(op: Site) {
             op.set_vector(0, op.ir.pack(&op.vector(1)).split(to.value.elements().len()))
         }
         (Value::Vector(elements), _) => op.set_vector(0, op.raw(1).split(elements.len())),
+        _ if op.has(Mod::Volatile) => op.set(0, op.raw(1).zext(32).pinned().ne(0)),
         _ => op.set(0, op.raw(1)),
     }
 }

@@ -143,6 +143,7 @@ fn effect(op: Site) -> Result<(), Problem> {
         }
         Call => op.emitter.call(&op)?,
         // With no debugger attached, a breakpoint ends the launch as a trap does.
+        Trap if !op.operands.is_empty() => op.emitter.shared.raise(op.int(0)),
         Trap | Brkpt => op.emitter.shared.raise(op.ir.u32(LAUNCH_FAILED)),
         Nanosleep => special::sleep(op),
         // Every `cp.async` before them has finished.

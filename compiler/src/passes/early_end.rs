@@ -15,7 +15,7 @@ pub const RAISE: &str = "__carmine_raise";
 pub fn spin_loops(routine: &Routine, graph: &Graph) -> Vec<Loop> {
     let may_poll = |it: &Instruction| effects::polls(it) || effects::orders_memory(it);
     let loops = if routine.instructions().any(may_poll) { graph.loops() } else { Vec::new() };
-    loops.into_iter().filter(|it| is_spin(routine, it)).collect()
+    loops.into_iter().filter(|it| is_spin(routine, graph, it)).collect()
 }
 
 pub fn may_end_early(kernel: &Kernel) -> bool {

@@ -59,6 +59,7 @@ pub fn inline_waiting_functions(kernel: &mut Kernel) -> Result<(), Problem> {
         must.contains(&id)
             || routine.instructions().any(|it| effects::polls(it) || effects::orders_memory(it))
     });
+    let polling = wanted.clone();
     for (id, routine) in &kernel.callees {
         if wanted.contains(id) && reachable_from(kernel, routine).contains(id) {
             if must.contains(id) {
@@ -94,6 +95,9 @@ pub fn inline_waiting_functions(kernel: &mut Kernel) -> Result<(), Problem> {
     }
     let still_called = reachable_from(kernel, &kernel.entry);
     kernel.callees.retain(|id, _| still_called.contains(id));
+    for routine in kernel.callees.values_mut().chain([&mut kernel.entry]) {
+        routine.calls_polling = routine.called().iter().any(|id| polling.contains(id));
+    }
     Ok(())
 }
 

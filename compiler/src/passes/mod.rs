@@ -2,18 +2,21 @@
 
 mod divergence;
 pub mod early_end;
+mod exits;
 mod hazards;
 mod inline;
 mod local_arrays;
 mod matrix;
+mod members;
 pub mod provenance;
+mod reach;
 mod resume;
 mod spin;
 mod subnormals;
 mod traps;
 mod uniformity;
 
-pub use hazards::find_hazards;
+pub use hazards::{Hazards, settle_hazards};
 pub use inline::inline_waiting_functions;
 pub use local_arrays::promote_local_arrays;
 pub use matrix::use_matrix_unit;

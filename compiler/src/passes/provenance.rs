@@ -8,6 +8,7 @@ use ptx_parser::Space;
 use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::{Base, Instruction, Reg, Symbol, Value};
 
+use super::reach::Reach;
 use crate::flow::{Graph, Kernel, Routine, effects};
 use crate::ir::Memory;
 
@@ -69,6 +70,7 @@ pub struct Provenance<'r> {
     routine: &'r Routine,
     origins: Vec<Origin>,
     is_pointer: Vec<bool>,
+    pub reach: Reach,
     /// Where a generic address of unknown origin may point.
     pub generic: Memory,
 }
@@ -92,15 +94,16 @@ impl<'r> Provenance<'r> {
     ) -> Self {
         let count = routine.registers.len();
         let generic = if has_windows { Memory::Flat } else { Memory::Global };
+        let body: Vec<_> =
+            graph.order.iter().flat_map(|block| &routine.blocks[*block].instructions).collect();
         let mut this = Provenance {
             kernel,
             routine,
             origins: vec![Unset; count],
             is_pointer: vec![false; count],
+            reach: Reach::new(routine, &body, std::ptr::eq(routine, &kernel.entry), has_windows),
             generic,
         };
-        let body: Vec<_> =
-            graph.order.iter().flat_map(|block| &routine.blocks[*block].instructions).collect();
         for parameter in &routine.parameters {
             parameter.value.each_register(&mut |register| this.origins[register.index()] = Opaque);
         }
@@ -174,6 +177,23 @@ impl<'r> Provenance<'r> {
     }
 
     fn result(&self, instruction: &Instruction) -> Origin {
+        let bridges = || match instruction.opcode {
+            Opcode::Mad => self.reach.product_may_bridge(instruction),
+            _ => instruction.operands[1..].iter().any(|it| self.reach.may_bridge(&it.value)),
+        };
+        let is_sum = matches!(instruction.opcode, Opcode::Add | Opcode::Sub | Opcode::Mad);
+        match self.derived(instruction) {
+            // The pointer that stands for such an address is too short to leave its window.
+            Address { memory, is_generic: true }
+                if memory.pointer_bits() == 32 && is_sum && bridges() =>
+            {
+                Tainted
+            }
+            origin => origin,
+        }
+    }
+
+    fn derived(&self, instruction: &Instruction) -> Origin {
         use Opcode::*;
         let operands = &instruction.operands;
         let of = |at: usize| self.origin(&operands[at].value);

@@ -5,7 +5,8 @@ use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::{Instruction, Operand, Reg, Value};
 use rustc_hash::FxHashMap;
 
-use super::hazards::{Hazards, is_same_kind};
+use super::hazards::Hazards;
+use super::members::is_same_kind;
 use super::spin::is_spin;
 use crate::flow::effects::{self, Wait};
 use crate::flow::{BlockId, End, Graph, Kernel, ResumePoints, Routine, known_value};
@@ -88,7 +89,7 @@ pub fn place_resume_points(kernel: &mut Kernel, hazards: Hazards) {
     let spins: Vec<_> = graph
         .loops()
         .iter()
-        .filter(|it| !is_reducible || is_spin(routine, it))
+        .filter(|it| !is_reducible || is_spin(routine, &graph, it))
         .map(|spin| spin.head)
         .collect();
     let chosen = choose_points(routine, &graph, &spins, hazards);

@@ -12,7 +12,7 @@ pub enum Level {
     #[default]
     Wave,
     Warp,
-    /// The same within a warp if the block's rows are whole warps, as they nearly always are.
+    /// The same within a warp if the block's rows are whole warps.
     Row,
     Lane,
 }
@@ -97,29 +97,24 @@ pub struct Uniformity<'r> {
     definitions: Vec<Option<&'r Instruction>>,
     /// Registers, then `.param` variables.
     facts: Vec<Fact>,
-    /// `Warp` if warps are known to lie within rows of the block, else `Row`.
+    /// The level of what follows from warps lying within rows of the block.
     rows: Level,
+    /// The same for a row's length being a multiple of 32.
+    row_length: Level,
 }
 
 impl<'r> Uniformity<'r> {
     pub fn new(kernel: &Kernel, routine: &'r Routine) -> Self {
-        // A kernel that cannot tell the rows of a block apart is launched with one.
-        let has_rows = |value: &Value| matches!(value, Value::Special(Special::Tid(1..)));
-        let reads_rows = || {
-            routine
-                .instructions()
-                .flat_map(|it| &it.operands)
-                .flat_map(|it| it.value.elements())
-                .any(has_rows)
-        };
-        let is_row_whole = kernel
-            .bounds
-            .required_block
-            .map_or_else(|| !reads_rows(), |[x, y, z]| x % 32 == 0 || y * z == 1);
         let facts = vec![Fact::default(); routine.registers.len() + routine.variables.len()];
-        let rows = if is_row_whole { Level::Warp } else { Level::Row };
-        let mut uniformity =
-            Uniformity { routine, definitions: routine.sole_definitions(), facts, rows };
+        let (rows, row_length) = match kernel.bounds.required_block {
+            Some([x, _, _]) if x % 32 == 0 => (Level::Warp, Level::Wave),
+            Some([_, 1, 1]) => (Level::Warp, Level::Lane),
+            Some(_) => (Level::Lane, Level::Lane),
+            None if kernel.assumes_whole_rows => (Level::Warp, Level::Wave),
+            None => (Level::Row, Level::Row),
+        };
+        let definitions = routine.sole_definitions();
+        let mut uniformity = Uniformity { routine, definitions, facts, rows, row_length };
         let level = if std::ptr::eq(routine, &kernel.entry) { Level::Wave } else { Level::Lane };
         for parameter in &routine.parameters {
             uniformity.write(&parameter.value, Fact::plain(level));
@@ -184,7 +179,9 @@ impl<'r> Uniformity<'r> {
             LaneId => {
                 Fact { level: Level::Wave, low_bits: LowBits::LaneId, relies_on: Level::Wave }
             }
-            Ntid(0) => Fact { level: Level::Wave, low_bits: LowBits::Zero, relies_on: Level::Row },
+            Ntid(0) => {
+                Fact { level: Level::Wave, low_bits: LowBits::Zero, relies_on: self.row_length }
+            }
             Tid(_) => Fact::plain(self.rows),
             WarpId => Fact::plain(Level::Warp),
             LanemaskEq | LanemaskLe | LanemaskLt | LanemaskGe | LanemaskGt => {
@@ -254,8 +251,12 @@ impl<'r> Uniformity<'r> {
             Bfe if has_lane(1) && known(2) >= Some(5) && known(3).is_some() => {
                 read(1).without_lane()
             }
+            // A negative quotient is rounded up, and so changes within a warp.
             And | Div
-                if is_integer && has_lane(1) && known(2).is_some_and(|bits| bits % 32 == 0) =>
+                if is_integer
+                    && !instruction.ty().is_signed()
+                    && has_lane(1)
+                    && known(2).is_some_and(|bits| bits % 32 == 0) =>
             {
                 read(1).without_lane()
             }

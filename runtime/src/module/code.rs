@@ -7,13 +7,18 @@ use cuda_abi::types::{
     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 };
 use cuda_abi::{Address, Error, Result};
-use ptx_parser::{FAULT_VARIABLE, supplied};
+use jit::Jit;
+use ptx_parser::{FAULT_VARIABLE, Program, supplied};
+use targets::TargetId;
 
 use super::Module;
 use super::logs::code_of;
 use super::patch::CodeObject;
 use crate::context::Context;
 use crate::{driver, hip, memory};
+
+type Compile =
+    fn(&Jit, &Program, &str, TargetId, Option<u32>) -> std::result::Result<jit::Kernel, jit::Error>;
 
 pub struct Code {
     /// For questions about it. A launch takes [`Code::entry`].
@@ -23,6 +28,8 @@ pub struct Code {
     first: Loaded,
     /// A copy that starts in the guard, if the context has become guarded since the first.
     second: OnceLock<Result<Loaded>>,
+    /// If this code is right only where a block's rows are whole warps, that for other blocks.
+    general: Option<OnceLock<Result<Box<Code>>>>,
 }
 
 struct Loaded {
@@ -56,10 +63,14 @@ impl Loaded {
 
 impl Code {
     pub fn load(module: &Module, c_name: &CStr) -> Result<Self> {
+        Self::compile(module, c_name, Jit::kernel_within)
+    }
+
+    fn compile(module: &Module, c_name: &CStr, compile: Compile) -> Result<Self> {
         let (name, context) = (c_name.to_string_lossy(), &module.context);
         let (program, target) = (module.image.program_with(&name)?, context.device.target);
         let (jit, limit) = (driver::get()?.jit(), module.image.register_limits.of(&name));
-        let compiled = jit.and_then(|jit| jit.kernel_within(program, &name, target, limit));
+        let compiled = jit.and_then(|jit| compile(jit, program, &name, target, limit));
         let mut object = CodeObject::parse(compiled.map_err(|error| explain(&name, &error))?.code)?;
         object.fill_slots(|slot| supply(module, slot))?;
         if !context.device.has_host_calls()? && object.drop_host_calls()? {
@@ -71,6 +82,7 @@ impl Code {
                 )
             });
         }
+        let general = object.has_slot(supplied::WHOLE_ROWS).then(OnceLock::new);
         let is_guarded = context.faults.is_guarded() || object.has_state();
         let first = Loaded::new(context, c_name, object, is_guarded)?;
         let function = first.function;
@@ -80,7 +92,18 @@ impl Code {
             static_shared: attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as u32,
             first,
             second: OnceLock::new(),
+            general,
         })
+    }
+
+    /// The code that is right for a block whose rows have this length.
+    #[inline]
+    pub fn for_rows(&self, length: u32, module: &Module, name: &CStr) -> Result<&Code> {
+        let Some(general) = self.general.as_ref().filter(|_| !length.is_multiple_of(32)) else {
+            return Ok(self);
+        };
+        let load = || Self::compile(module, name, Jit::kernel_for_any_block).map(Box::new);
+        general.get_or_init(load).as_deref().map_err(|&error| error)
     }
 
     /// The function to launch now.
@@ -103,6 +126,7 @@ fn supply(module: &Module, slot: &str) -> Result<Address> {
         supplied::REMOTE_PAGES => memory::remote_pages(device),
         supplied::TICK => device.tick(),
         supplied::HOST_CALLS => device.has_host_calls().map(Address::from),
+        supplied::WHOLE_ROWS => Ok(0),
         variable => module.variables()?.address_of(variable),
     }
 }

@@ -155,10 +155,10 @@ impl Function {
         })
     }
 
-    /// HIP's function to launch.
+    /// HIP's function to launch in blocks of this shape.
     #[inline]
-    pub fn entry(&self) -> Result<hip::Raw> {
-        self.code()?.entry(self.context(), &self.name)
+    pub fn entry(&self, block: [u32; 3]) -> Result<hip::Raw> {
+        self.code()?.for_rows(block[0], &self.module, &self.name)?.entry(self.context(), &self.name)
     }
 
     pub(super) fn is_loaded(&self) -> bool {

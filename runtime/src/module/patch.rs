@@ -47,6 +47,10 @@ impl CodeObject {
         self.symbols.iter().find(|it| it.name == name).cloned().ok_or(Error::INVALID_IMAGE)
     }
 
+    pub fn has_slot(&self, name: &str) -> bool {
+        self.symbol(&ptx_parser::address_symbol(name)).is_ok()
+    }
+
     /// Writes into each slot the value of its name.
     pub fn fill_slots(&mut self, value: impl Fn(&str) -> Result<Address>) -> Result {
         let prefix = ptx_parser::address_symbol("");

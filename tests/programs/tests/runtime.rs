@@ -66,13 +66,18 @@ macro_rules! programs {
 programs! {
     cuda12:
     big_arguments, blas "-lcublas", cub_scan, cub_sort, debug_build "-G", errors, function_pointers,
-    graph_capture, graph_conditions, graph_nodes, grid_sync, limits "-lcuda", managed, no_waiting, occupancy, per_thread "--default-stream=per-thread",
+    graph_capture, graph_conditions, graph_nodes, grid_sync, limits "-lcuda", managed, meetings, no_waiting, occupancy, per_thread "--default-stream=per-thread",
     pitched, properties, separate "separate_part.cu" "-rdc=true" "-code=sm_86,compute_86", streams,
     symbols, thrust, vector_add, virtual_functions,
 }
 
 programs! {
     cuda13: blas "-lcublas", graph_nodes, managed, properties, vector_add,
+}
+
+#[test]
+fn a_call_through_a_pointer_to_no_function_is_an_error() {
+    exit_with(0, &mut run("gfx1100", &build("cuda12", "stray_call", &[])));
 }
 
 #[test]

@@ -14,6 +14,7 @@ test_ptx!(shfl_modes, Case::threads(THREADS, shfl_modes));
 test_ptx!(shfl_registers, Case::threads(THREADS, shfl_registers));
 test_ptx!(shfl_groups, Case::threads(THREADS, shfl_groups));
 test_ptx!(shfl_across_branches, Case::threads(THREADS, shfl_across_branches));
+test_ptx!(shfl_across_rows, Case::threads(96, shfl_across_rows).shape([1; 3], [48, 2, 1]));
 test_ptx!(shfl_in_uneven_loops, Case::threads(THREADS, shfl_in_uneven_loops));
 test_ptx!(legacy_shfl_and_vote, Case::threads(THREADS, legacy_shfl_and_vote));
 test_ptx!(vote_modes, Case::threads(THREADS, vote_modes));
@@ -81,6 +82,12 @@ fn shfl_groups(t: u32) -> [u32; 2] {
 
 fn shfl_across_branches(t: u32) -> [u32; 1] {
     [if t & 1 == 1 { hash(t ^ 1) + 2 + 100 } else { hash(t ^ 3) + 1 }]
+}
+
+fn shfl_across_rows(t: u32) -> [u32; 1] {
+    let is_left = |t| t % 48 < 32;
+    let given = if is_left(t ^ 16) { ((t ^ 16) % 32) ^ 512 } else { (t ^ 16) % 32 + 100 };
+    [if is_left(t) { given + 1000 } else { given * 3 }]
 }
 
 fn shfl_in_uneven_loops(t: u32) -> [u32; 1] {

@@ -19,15 +19,6 @@ const KERNELS_PER_MODULE: usize = 8;
 const BLOCKS: [[u32; 3]; 6] =
     [[128, 1, 1], [32, 4, 1], [32, 2, 2], [135, 1, 1], [8, 4, 4], [45, 3, 1]];
 
-/// What the kernels may hold.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Repertoire {
-    /// They run on the interpreter and on the test GPUs.
-    Compiled,
-    /// Also the waiting loops that the compiler does not recognise. They run on the interpreter alone.
-    Whole,
-}
-
 /// A loop that takes the lock at `[lock]`, and the statement that gives it back.
 #[derive(Clone, Copy)]
 struct Lock(&'static str, &'static str);
@@ -67,8 +58,6 @@ const LOCKS: [Lock; 6] = [
         UNLOCK,
     ),
 ];
-/// How many of [`LOCKS`] the compiler takes for waiting loops.
-const COMPILED_LOCKS: usize = 4;
 
 /// What each thread does to its value. A number is the distance to a partner, by exclusive or.
 #[derive(Clone, Copy)]
@@ -88,7 +77,7 @@ enum Step {
 }
 
 impl Step {
-    fn random(rng: &mut Rng, lock: Lock, repertoire: Repertoire) -> Step {
+    fn random(rng: &mut Rng, lock: Lock) -> Step {
         let steps = [
             Step::Alone,
             Step::Shuffle(rng.usize(1..32)),
@@ -102,7 +91,7 @@ impl Step {
             Step::ThroughFlag(rng.usize(1..THREADS)),
             Step::InLaneOrder,
         ];
-        steps[rng.usize(..steps.len() - usize::from(repertoire == Repertoire::Compiled))]
+        steps[rng.usize(..steps.len())]
     }
 
     fn apply(self, values: &[u32], total: &mut u32) -> Vec<u32> {
@@ -210,10 +199,9 @@ fn lay_out(rng: &mut Rng, steps: &[Step], depth: u32, is_warp_whole: bool) -> St
 }
 
 /// A kernel, and its launch with the value that each thread must end with.
-fn kernel(seed: u64, repertoire: Repertoire) -> (String, (Launch, Vec<u32>)) {
+fn kernel(seed: u64) -> (String, (Launch, Vec<u32>)) {
     let mut rng = Rng::with_seed(seed);
-    let lock = LOCKS
-        [rng.usize(..if repertoire == Repertoire::Whole { LOCKS.len() } else { COMPILED_LOCKS })];
+    let lock = LOCKS[rng.usize(..LOCKS.len())];
     let block = BLOCKS[rng.usize(..BLOCKS.len())];
     let thread = match block {
         [_, 1, 1] => "mov.u32 t, %tid.x;".into(),
@@ -226,8 +214,7 @@ fn kernel(seed: u64, repertoire: Repertoire) -> (String, (Launch, Vec<u32>)) {
         _ => format!("setp.ge.u32 p, t, {THREADS}; @p exit;"),
     };
     // Few kinds of step in one kernel, or nearly every kernel would be resumable.
-    let kinds: Vec<_> =
-        (0..rng.usize(1..=3)).map(|_| Step::random(&mut rng, lock, repertoire)).collect();
+    let kinds: Vec<_> = (0..rng.usize(1..=3)).map(|_| Step::random(&mut rng, lock)).collect();
     let steps: Vec<_> = (0..rng.usize(1..=6)).map(|_| kinds[rng.usize(..kinds.len())]).collect();
     let laps = rng.usize(1..=3);
 
@@ -257,7 +244,7 @@ fn kernel(seed: u64, repertoire: Repertoire) -> (String, (Launch, Vec<u32>)) {
 /// Saves the kernels of these seeds as checks of `carmine selftest`.
 pub fn export(folder: &Path, seeds: Range<u64>) {
     for seed in seeds {
-        let (text, (launch, values)) = kernel(seed, Repertoire::Compiled);
+        let (text, (launch, values)) = kernel(seed);
         let output = Expected::exactly(values.into_iter().flat_map(u32::to_le_bytes).collect(), 4);
         let (names, ptx) =
             (("ordering and waiting", &*format!("seed{seed}")), crate::header(89) + &text);
@@ -265,13 +252,13 @@ pub fn export(folder: &Path, seeds: Range<u64>) {
     }
 }
 
-/// Runs the kernels of these seeds on the interpreter, whose sanitizer must find nothing. If they are
-/// to be compiled, each module also runs on the next of the test GPUs in turn.
-pub fn check(seeds: Range<u64>, repertoire: Repertoire) {
-    let mut gpus = Gpu::all().iter().filter(|_| repertoire == Repertoire::Compiled).cycle();
-    for seeds in seeds.collect::<Vec<_>>().chunks(KERNELS_PER_MODULE) {
+/// Runs the kernels of these seeds on the interpreter, whose sanitizer must find nothing. Each module
+/// also runs on the next of the test GPUs in turn.
+pub fn check(seeds: Range<u64>) {
+    let gpus = Gpu::all().iter().cycle();
+    for (seeds, gpu) in seeds.collect::<Vec<_>>().chunks(KERNELS_PER_MODULE).zip(gpus) {
         let (texts, (launches, expected)): (Vec<_>, (Vec<_>, Vec<_>)) =
-            seeds.iter().map(|&seed| kernel(seed, repertoire)).unzip();
+            seeds.iter().map(|&seed| kernel(seed)).unzip();
         let ptx = crate::header(89) + &texts.concat();
         let judge = |place: &str, reply: Result<Reply, String>| {
             let reply = reply.unwrap_or_else(|error| panic!("seeds {seeds:?} on {place}: {error}"));
@@ -282,9 +269,7 @@ pub fn check(seeds: Range<u64>, repertoire: Repertoire) {
             }
         };
         judge("the interpreter", sanitize("waiting", &ptx, &launches, seeds[0]));
-        if let Some(gpu) = gpus.next() {
-            assert_valid(&ptx);
-            judge(&gpu.target, gpu.through_hip("waiting", &ptx, &launches));
-        }
+        assert_valid(&ptx);
+        judge(&gpu.target, gpu.through_hip("waiting", &ptx, &launches));
     }
 }

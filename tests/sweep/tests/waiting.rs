@@ -1,7 +1,7 @@
 //! Random kernels whose threads wait for each other across branches.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
-use sweep::waiting::{Repertoire, check};
+use sweep::waiting::check;
 
 /// `CARMINE_WAITING_KERNELS=N` runs more of them.
 fn seeds() -> std::ops::Range<u64> {
@@ -10,10 +10,5 @@ fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn threads_meet_wherever_each_of_them_stands() {
-    check(seeds(), Repertoire::Compiled);
-}
-
-#[test]
-fn the_interpreter_ends_every_kind_of_waiting_loop() {
-    check(seeds(), Repertoire::Whole);
+    check(seeds());
 }

@@ -53,6 +53,10 @@ fn is_masked_thread_index(and: InstructionValue, value: BasicValueEnum) -> bool 
         && operands(and).all(|it| constant(it).is_none())
 }
 
+fn is_clamped_shift(clamp: InstructionValue, value: BasicValueEnum) -> bool {
+    calls(clamp, &["smax", "smin", "umin"]) && made_by(value, &[Op::AShr, Op::SDiv]).is_some()
+}
+
 /// Whether the back end may see `value` as +0 less something.
 fn is_from_zero(value: BasicValueEnum) -> bool {
     let Some(source) = value.as_instruction_value() else { return false };
@@ -124,6 +128,7 @@ fn fault(instruction: InstructionValue, at: u32, value: BasicValueEnum) -> Optio
         (Op::Call | Op::Add | Op::Sub, 0 | 1) if carries::may_give_stray_carry(instruction, at) => {
             Quirk::InactiveLanes
         }
+        (Op::Call, _) if is_clamped_shift(instruction, value) => Quirk::PackedShift,
         (Op::And, _) if is_masked_thread_index(instruction, value) => Quirk::MaskedIndex,
         (Op::FCmp, _) if is_unequal_constant(instruction, value) => Quirk::UnequalChoice,
         (opcode, _) if opcode != Op::Phi && is_from_zero(value) => Quirk::ZeroMinus,

@@ -33,12 +33,13 @@ fn suits(instruction: &Instruction, target: TargetId) -> bool {
     Unit::find(target, instruction).is_some() && Product::of(instruction).is_some_and(has_registers)
 }
 
-pub fn use_matrix_unit(kernel: &mut Kernel, target: TargetId, is_resumable: bool) {
+/// Says whether anything was moved.
+pub fn use_matrix_unit(kernel: &mut Kernel, target: TargetId, is_resumable: bool) -> bool {
     // The warps of a resumable wave go their own ways, and MFMA needs both.
     if is_resumable && target.wave_size() == 64
         || !kernel.entry.instructions().any(|it| suits(it, target))
     {
-        return;
+        return false;
     }
     let (mut regions, mut convergence) = regions::analyse(kernel, target, is_resumable);
     let routine = &mut kernel.entry;
@@ -60,4 +61,5 @@ pub fn use_matrix_unit(kernel: &mut Kernel, target: TargetId, is_resumable: bool
     convergence.is_uniform.resize(routine.registers.len(), false);
     loads::load_into_unit(routine, target, &convergence);
     residence::keep_accumulators_in_unit(routine, &regions);
+    true
 }

@@ -55,7 +55,17 @@ pub fn analyse(
         };
         let parts_the_wave =
             || splits.iter().filter(|split| it.contains(split.block)).any(parts_products);
-        control[it.head] < Level::Lane && !(target.wave_size() == 64 && parts_the_wave())
+        // A product is `.aligned`, so a warp that cannot get past one is whole.
+        let leaves = |block: &&BlockId| {
+            graph.successors[**block].iter().any(|to| *to == it.head || !it.contains(*to))
+        };
+        let is_unavoidable = |product: &BlockId| {
+            multiplies[*product]
+                && it.blocks.iter().filter(leaves).all(|end| graph.dominates(*product, *end))
+        };
+        let is_warp_whole = control[it.head] <= Level::Warp
+            || control[it.head] == Level::Row && it.blocks.iter().any(is_unavoidable);
+        is_warp_whole && !(target.wave_size() == 64 && parts_the_wave())
     };
     let may_keep = !is_resumable && graph.is_reducible();
     let steady: Vec<_> = loops
@@ -83,7 +93,6 @@ pub fn analyse(
             regions.push(Region { head, blocks, steady_loops, is_whole_wave });
         }
     }
-    // On wave32, a `Row` value is the same in a warp only in the usual launch shape.
     let tolerated = if target.wave_size() == 32 { Level::Warp } else { Level::Wave };
     let may_be_together = !is_resumable && (target.wave_size() == 32 || has_whole_waves);
     let convergence = Convergence {
