@@ -47,7 +47,7 @@ reproducers! {
     stray_carry: everywhere([u32::MAX, 0xff80_0000, 0, 1], [0xff80_0001, u32::MAX]);
     sign_bytes: everywhere([0x1122_8344, 0x5566_7788, 0x7900_0000, 0], [0x5566_77ff, 0x79]);
     known_bits: Case::threads(THREADS, values::known_bits).input(&rows(values::words));
-    truth_table: everywhere([0xf0, 0xcc, 0xaa, 0], [0x3a, 0]);
+    truth_table: everywhere([0, 0xf0, 0xcc, 0xaa], [0xde, 0]);
     packed_shift: everywhere([0xffff_fff0, 0x7000_0000, 0, 0], [0xff00, 0]);
     mixed_precision: everywhere([(-1f32).to_bits(), 0, 0, 0], [0x8000, 0]);
     zero_minus: everywhere([0, 2f32.to_bits(), 0, 0], [0, 0]);
