@@ -69,7 +69,8 @@ pub struct Options {
 /// What is worth knowing about a kernel that was translated.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KernelFacts {
-    /// In some shape of block its lanes may wait for each other across branches, so each keeps a resume point.
+    /// Its lanes may wait for each other across branches, so each keeps a resume point. A second
+    /// version for blocks whose rows are not whole warps does not count.
     pub resumable: bool,
     /// Functions and variables that it uses and no file defines. Linking will miss them.
     pub undefined: Vec<String>,

@@ -72,7 +72,7 @@ pub fn kernel<'a, 'k>(
         traps::define_guard(ir);
     }
     Ok(KernelFacts {
-        resumable: general.unwrap_or(kernel).resume_points.is_some(),
+        resumable: kernel.resume_points.is_some(),
         undefined: shared.undefined.take().into_iter().collect(),
     })
 }
