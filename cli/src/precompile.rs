@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<()> {
     let jit = Jit::new(args.jobs)?;
     let bar = report::progress_bar(share.len());
     let outcomes = parallel_map(jit.pool().size(), &share, |&(program, name)| {
-        let outcome = jit.kernel(program, name, target).map(|kernel| kernel.cached);
+        let outcome = jit.kernel_for(program, name, target, None, true).map(|kernel| kernel.cached);
         bar.inc(1);
         outcome
     });

@@ -56,8 +56,6 @@ impl Jit {
     }
 
     /// The code of `name` for `target`. A cache hit starts no worker and parses no instruction.
-    /// If it has the slot [`ptx_parser::supplied::WHOLE_ROWS`], other shapes of block need
-    /// [`Jit::kernel_for_any_block`].
     pub fn kernel(&self, program: &Program, name: &str, target: TargetId) -> Result<Kernel, Error> {
         self.kernel_within(program, name, target, None)
     }
@@ -70,27 +68,18 @@ impl Jit {
         target: TargetId,
         max_registers: Option<u32>,
     ) -> Result<Kernel, Error> {
-        self.compile(program, name, target, max_registers, false)
+        self.kernel_for(program, name, target, max_registers, false)
     }
 
-    /// Like [`Jit::kernel_within`], and right in a block of any shape.
-    pub fn kernel_for_any_block(
+    /// Like [`Jit::kernel_within`]. With `in_whole_rows`, code that has the slot
+    /// [`ptx_parser::supplied::WHOLE_ROWS`] is right only in blocks whose rows are whole warps.
+    pub fn kernel_for(
         &self,
         program: &Program,
         name: &str,
         target: TargetId,
         max_registers: Option<u32>,
-    ) -> Result<Kernel, Error> {
-        self.compile(program, name, target, max_registers, true)
-    }
-
-    fn compile(
-        &self,
-        program: &Program,
-        name: &str,
-        target: TargetId,
-        max_registers: Option<u32>,
-        is_general: bool,
+        in_whole_rows: bool,
     ) -> Result<Kernel, Error> {
         let unit = program.unit(&[name])?;
         let backend = Backend::from_settings(target)?;
@@ -102,7 +91,7 @@ impl Jit {
         }
         let settings = [&self.compiler.as_bytes()[..], target_name.as_bytes(), name.as_bytes()];
         let limit = max_registers.unwrap_or(u32::MAX).to_le_bytes();
-        let shapes = [u8::from(is_general)];
+        let shapes = [u8::from(in_whole_rows)];
         let key = Key::of(settings.into_iter().chain([&limit[..], &shapes]).chain(unit.content()));
         if let Some(code) = self.cache().and_then(|cache| cache.get(key)) {
             tracing::info!("cache hit: {name}");
@@ -111,7 +100,7 @@ impl Jit {
         let start = Instant::now();
         let options =
             Options { target, linkage: Linkage::Patched, emit: Emit::Executable, max_registers };
-        let job = if is_general { Job::Kernels } else { Job::KernelsInWholeRows };
+        let job = if in_whole_rows { Job::KernelsInWholeRows } else { Job::Kernels };
         let output = self.pool.run(&job(unit, options))?;
         for report in output.kernels {
             report.outcome?;

@@ -67,7 +67,10 @@ fn lanes_that_wait_for_each_other_matter_everywhere() {
         either(odd, "barrier.sync 0;", "barrier.sync 0;"),
         format!("{odd} @p0 {SHUFFLE} @!p0 {SHUFFLE}"),
         // The condition differs between lanes only because of the way that they came.
-        format!("{} setp.eq.u32 p1, r2, 1; @p1 {SHUFFLE} @!p1 {SHUFFLE}", either(odd, "mov.u32 r2, 1;", "mov.u32 r2, 2;")),
+        format!(
+            "{} setp.eq.u32 p1, r2, 1; @p1 {SHUFFLE} @!p1 {SHUFFLE}",
+            either(odd, "mov.u32 r2, 1;", "mov.u32 r2, 2;")
+        ),
         format!("{LOCK} bar.sync 0;"),
         "bar.sync 1, 64;".to_owned(),
     ] {

@@ -7,18 +7,13 @@ use cuda_abi::types::{
     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 };
 use cuda_abi::{Address, Error, Result};
-use jit::Jit;
-use ptx_parser::{FAULT_VARIABLE, Program, supplied};
-use targets::TargetId;
+use ptx_parser::{FAULT_VARIABLE, supplied};
 
 use super::Module;
 use super::logs::code_of;
 use super::patch::CodeObject;
 use crate::context::Context;
 use crate::{driver, hip, memory};
-
-type Compile =
-    fn(&Jit, &Program, &str, TargetId, Option<u32>) -> std::result::Result<jit::Kernel, jit::Error>;
 
 pub struct Code {
     /// For questions about it. A launch takes [`Code::entry`].
@@ -63,14 +58,15 @@ impl Loaded {
 
 impl Code {
     pub fn load(module: &Module, c_name: &CStr) -> Result<Self> {
-        Self::compile(module, c_name, Jit::kernel_within)
+        Self::compile(module, c_name, true)
     }
 
-    fn compile(module: &Module, c_name: &CStr, compile: Compile) -> Result<Self> {
+    fn compile(module: &Module, c_name: &CStr, in_whole_rows: bool) -> Result<Self> {
         let (name, context) = (c_name.to_string_lossy(), &module.context);
         let (program, target) = (module.image.program_with(&name)?, context.device.target);
         let (jit, limit) = (driver::get()?.jit(), module.image.register_limits.of(&name));
-        let compiled = jit.and_then(|jit| compile(jit, program, &name, target, limit));
+        let compiled =
+            jit.and_then(|jit| jit.kernel_for(program, &name, target, limit, in_whole_rows));
         let mut object = CodeObject::parse(compiled.map_err(|error| explain(&name, &error))?.code)?;
         object.fill_slots(|slot| supply(module, slot))?;
         if !context.device.has_host_calls()? && object.drop_host_calls()? {
@@ -102,7 +98,7 @@ impl Code {
         let Some(general) = self.general.as_ref().filter(|_| !length.is_multiple_of(32)) else {
             return Ok(self);
         };
-        let load = || Self::compile(module, name, Jit::kernel_for_any_block).map(Box::new);
+        let load = || Self::compile(module, name, false).map(Box::new);
         general.get_or_init(load).as_deref().map_err(|&error| error)
     }
 
