@@ -90,6 +90,11 @@ pub fn publishes(instruction: &Instruction) -> bool {
     }
 }
 
+/// Whether a loop that holds the instruction may be polling: a fence makes plain loads do so.
+pub fn may_poll(instruction: &Instruction) -> bool {
+    polls(instruction) || orders_memory(instruction)
+}
+
 /// Whether the instruction reads memory that another thread can write.
 pub fn observes(instruction: &Instruction) -> bool {
     let is_own = matches!(instruction.space(), Some(Space::Local | Space::Param | Space::Const));

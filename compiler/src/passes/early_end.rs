@@ -13,8 +13,8 @@ pub const RAISE: &str = "__carmine_raise";
 
 /// The loops of a routine that poll memory.
 pub fn spin_loops(routine: &Routine, graph: &Graph) -> Vec<Loop> {
-    let may_poll = |it: &Instruction| effects::polls(it) || effects::orders_memory(it);
-    let loops = if routine.instructions().any(may_poll) { graph.loops() } else { Vec::new() };
+    let loops =
+        if routine.instructions().any(effects::may_poll) { graph.loops() } else { Vec::new() };
     loops.into_iter().filter(|it| is_spin(routine, graph, it)).collect()
 }
 

@@ -4,13 +4,12 @@
 //! lanes that branch away for good last of all. So their way out is made to rejoin the branch, and
 //! they exit from there.
 
-use std::collections::BTreeMap;
-
 use ptx_parser::Type;
 use ptx_parser::isa::{Mod, Opcode};
 use ptx_parser::tree::{Guard, Operand, Value};
 
-use crate::flow::{BlockId, End, Routine, synthesise};
+use super::paths;
+use crate::flow::{Block, BlockId, End, Routine, synthesise};
 
 /// Ways out are copied, until they have added this many times the kernel's own size.
 const MOST_GROWTH: usize = 2;
@@ -22,7 +21,7 @@ pub fn hasten_exits(routine: &mut Routine, edges: &[(BlockId, BlockId)]) {
     let mut budget = MOST_GROWTH * own;
     for &(from, start) in edges {
         let End::Branch { taken, other, .. } = routine.blocks[from].end else { continue };
-        let way_out = reachable(routine, start);
+        let way_out: Vec<_> = paths::walk(routine, start, is_end).collect();
         let cost = way_out.iter().map(|block| size(routine, block)).sum();
         let Some(left) = budget.checked_sub(cost) else { return };
         budget = left;
@@ -30,17 +29,8 @@ pub fn hasten_exits(routine: &mut Routine, edges: &[(BlockId, BlockId)]) {
     }
 }
 
-/// `start` comes first.
-fn reachable(routine: &Routine, start: BlockId) -> Vec<BlockId> {
-    let (mut found, mut seen) = (vec![start], rustc_hash::FxHashSet::from_iter([start]));
-    let mut next = 0;
-    while let Some(&block) = found.get(next) {
-        found.extend(
-            routine.blocks[block].end.successors().into_iter().filter(|to| seen.insert(*to)),
-        );
-        next += 1;
-    }
-    found
+fn is_end(block: &Block) -> bool {
+    matches!(block.end, End::Return | End::Exit)
 }
 
 fn rejoin(routine: &mut Routine, from: BlockId, way_out: &[BlockId], onward: BlockId) {
@@ -62,16 +52,8 @@ fn rejoin(routine: &mut Routine, from: BlockId, way_out: &[BlockId], onward: Blo
         },
     );
     let done = routine.add_block(vec![copy(&[], is_done, Value::Immediate(1))], End::Jump(join));
-    let copies: BTreeMap<_, _> = way_out.iter().copied().zip(routine.blocks.len()..).collect();
-    for id in way_out {
-        let mut block = routine.blocks[*id].clone();
-        match block.end {
-            End::Return | End::Exit => block.end = End::Jump(done),
-            _ => block.end.retarget(|to| copies[&to]),
-        }
-        routine.blocks.push(block);
-    }
+    let start = paths::copy(routine, way_out, is_end, done);
     let branch = &mut routine.blocks[from];
     branch.instructions.push(copy(&[], is_done, Value::Immediate(0)));
-    branch.end.retarget(|to| if to == onward { join } else { copies[&to] });
+    branch.end.retarget(|to| if to == onward { join } else { start });
 }

@@ -97,9 +97,7 @@ fn deeds<'r>(instruction: &'r Instruction, kind: impl FnOnce(&'r Instruction) ->
 }
 
 fn find(kernel: &Kernel, routine: &Routine, wave_size: u32) -> Findings {
-    let may_wait = |it: &Instruction| {
-        effects::wait(it).is_some() || effects::polls(it) || effects::orders_memory(it)
-    };
+    let may_wait = |it: &Instruction| effects::wait(it).is_some() || effects::may_poll(it);
     let mut found = Findings::default();
     if !routine.calls_polling && !routine.instructions().any(may_wait) {
         return found;

@@ -56,8 +56,7 @@ pub fn inline_waiting_functions(kernel: &mut Kernel) -> Result<(), Problem> {
             || routine.blocks.iter().any(|it| matches!(it.end, End::Exit))
     });
     let mut wanted = reaching(kernel, |id, routine| {
-        must.contains(&id)
-            || routine.instructions().any(|it| effects::polls(it) || effects::orders_memory(it))
+        must.contains(&id) || routine.instructions().any(effects::may_poll)
     });
     let polling = wanted.clone();
     for (id, routine) in &kernel.callees {

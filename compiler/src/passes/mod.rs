@@ -8,6 +8,7 @@ mod inline;
 mod local_arrays;
 mod matrix;
 mod members;
+mod paths;
 pub mod provenance;
 mod reach;
 mod resume;

@@ -4,13 +4,14 @@
 //! be waiting for them. So each path that can only trap is made to rejoin the branch that it left.
 //! No lane ever gets that far, since a trap ends the wave.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use ptx_parser::isa::Opcode;
 use ptx_parser::tree::FunctionId;
 
 use super::early_end::RAISE;
-use crate::flow::{Block, BlockId, End, Graph, Kernel, Routine, call_parts};
+use super::paths;
+use crate::flow::{Block, Graph, Kernel, Routine, call_parts};
 
 /// A path is copied for each branch to it. One that is longer is left as it is.
 const LONGEST_PATH: usize = 32;
@@ -55,38 +56,13 @@ fn rejoin(routine: &mut Routine, fatal: &BTreeSet<FunctionId>) {
         let successors = routine.blocks[from].end.successors();
         let Some(&join) = successors.iter().find(|to| !doomed[**to]) else { continue };
         for start in successors.into_iter().filter(|to| doomed[*to]) {
-            if let Some(copy) = copy_path(routine, start, join, fatal) {
+            let is_last = |block: &Block| traps(block, fatal);
+            let path: Vec<_> =
+                paths::walk(routine, start, is_last).take(LONGEST_PATH + 1).collect();
+            if path.len() <= LONGEST_PATH {
+                let copy = paths::copy(routine, &path, is_last, join);
                 routine.blocks[from].end.retarget(|to| if to == start { copy } else { to });
             }
         }
     }
-}
-
-/// Copies the blocks from `start` to its traps, with `join` after each of those.
-fn copy_path(
-    routine: &mut Routine,
-    start: BlockId,
-    join: BlockId,
-    fatal: &BTreeSet<FunctionId>,
-) -> Option<BlockId> {
-    let (mut path, mut next) = (vec![start], 0);
-    while let Some(block) = path.get(next).map(|id| &routine.blocks[*id]) {
-        let onward = if traps(block, fatal) { Vec::new() } else { block.end.successors() };
-        let new: Vec<_> = onward.into_iter().filter(|to| !path.contains(to)).collect();
-        path.extend(new);
-        next += 1;
-        if path.len() > LONGEST_PATH {
-            return None;
-        }
-    }
-    let copies: BTreeMap<_, _> = path.iter().copied().zip(routine.blocks.len()..).collect();
-    for id in path {
-        let mut block = routine.blocks[id].clone();
-        match traps(&block, fatal) {
-            true => block.end = End::Jump(join),
-            false => block.end.retarget(|to| copies[&to]),
-        }
-        routine.blocks.push(block);
-    }
-    Some(copies[&start])
 }

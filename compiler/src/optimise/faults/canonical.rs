@@ -6,10 +6,7 @@
 use inkwell::types::{BasicTypeEnum, FloatType};
 use inkwell::values::{BasicValue, BasicValueEnum, FloatValue, InstructionValue};
 
-use super::inspect::{calls, moves_bits, operands};
-
-/// Further than the back end looks.
-const DEPTH: u32 = 8;
+use super::inspect::{DEPTH, calls, moves_bits, operands};
 
 pub fn format(value: BasicValueEnum) -> Option<FloatType> {
     let element = match value.get_type() {

@@ -2,6 +2,9 @@
 
 use inkwell::values::{BasicValue, BasicValueEnum, InstructionOpcode as Op, InstructionValue};
 
+/// Further than the back end looks.
+pub const DEPTH: u32 = 8;
+
 pub fn operand(instruction: InstructionValue, at: u32) -> Option<BasicValueEnum> {
     instruction.get_operand(at)?.value()
 }

@@ -7,11 +7,10 @@ use inkwell::values::{
 };
 use quirks::Quirk;
 
-use super::inspect::{calls, constant, is_integer, made_by, moves_bits, operand, operands, users};
+use super::inspect::{
+    DEPTH, calls, constant, is_integer, made_by, moves_bits, operand, operands, users,
+};
 use super::{Rewriter, canonical, carries, known_bits};
-
-/// Further than the back end looks.
-const DEPTH: u32 = 8;
 
 /// `w`, if `amount` is the 32-bit `32 - w`.
 fn field_width(amount: BasicValueEnum) -> Option<BasicValueEnum> {
