@@ -8,6 +8,7 @@ use install::Install;
 use libloading::Library;
 use targets::TargetId;
 
+use crate::foreign::call;
 use crate::gpu;
 
 /// HIP's `hipDeviceProp_tR0600`, which is the same in HIP 6 and 7.
@@ -21,17 +22,6 @@ struct DeviceProperties {
 /// HIP, on its first known GPU. It starts threads, so it is never unloaded, and what it allocates lasts
 /// until the command ends.
 pub struct Hip(&'static Library);
-
-/// Calls a HIP function whose parameters have the types given.
-macro_rules! call {
-    ($hip:expr, $function:ident($($argument:expr => $type:ty),*)) => {{
-        // SAFETY: the types are those of HIP's header, and each pointer is valid for its use.
-        let status = unsafe {
-            $hip.0.get::<unsafe extern "C" fn($($type),*) -> c_int>(stringify!($function).as_bytes())?($($argument),*)
-        };
-        $hip.check(stringify!($function), status)
-    }};
-}
 
 /// The shape of a launch.
 pub struct Shape {

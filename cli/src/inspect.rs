@@ -57,20 +57,23 @@ struct Launches {
 impl Summary {
     fn add(&mut self, entry: Entry) {
         let launches = &mut self.launches;
-        let report = match entry {
-            Entry::Checked => return launches.checked += 1,
+        match entry {
+            Entry::Checked => launches.checked += 1,
             Entry::Close => {
-                return (launches.checked, launches.close) =
-                    (launches.checked + 1, launches.close + 1);
+                launches.checked += 1;
+                launches.close += 1;
             }
-            Entry::Skipped => return launches.skipped += 1,
-            Entry::Found(report) => report,
-        };
+            Entry::Skipped => launches.skipped += 1,
+            Entry::Found(report) => self.add_finding(report),
+        }
+    }
+
+    fn add_finding(&mut self, report: Report) {
         match report.kind {
-            interpreter::Kind::NotJudged => launches.not_judged += 1,
+            interpreter::Kind::NotJudged => self.launches.not_judged += 1,
             interpreter::Kind::Difference => {
-                (launches.checked, launches.different) =
-                    (launches.checked + 1, launches.different + 1)
+                self.launches.checked += 1;
+                self.launches.different += 1;
             }
             _ => {}
         }

@@ -7,6 +7,7 @@ mod check;
 mod compile;
 mod disasm;
 mod doctor;
+mod foreign;
 mod gpu;
 mod hip;
 mod input;

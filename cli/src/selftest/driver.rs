@@ -1,6 +1,6 @@
 //! Carmine's `libcuda`, called as a program would call it.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::null;
 
 use ::selftest::Launch;
@@ -8,22 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use install::Install;
 use libloading::Library;
 
+use crate::foreign::call;
+
 /// Follows each buffer, to show a write past its end.
 const GUARD: [u8; 64] = [0xa5; 64];
 
-/// It starts threads, so it is never unloaded.
+/// It starts threads, so it is never unloaded. Handles and addresses are `usize`.
 pub struct Driver(&'static Library);
-
-/// Calls a function of the driver API. Handles and addresses are `usize`.
-macro_rules! call {
-    ($driver:expr, $function:ident($($argument:expr => $type:ty),*)) => {{
-        // SAFETY: the types are those of CUDA's header, and each pointer is valid for its use.
-        let status = unsafe {
-            $driver.0.get::<unsafe extern "C" fn($($type),*) -> u32>(stringify!($function).as_bytes())?($($argument),*)
-        };
-        $driver.check(stringify!($function), status)
-    }};
-}
 
 impl Driver {
     pub fn open(install: &Install) -> Result<Driver> {
@@ -35,14 +26,14 @@ impl Driver {
         Ok(driver)
     }
 
-    fn check(&self, function: &str, status: u32) -> Result<()> {
+    fn check(&self, function: &str, status: c_int) -> Result<()> {
         if status == 0 {
             return Ok(());
         }
         let mut name = null();
         // SAFETY: this is the function's signature, and it gives a static string or null.
         unsafe {
-            type ErrorName = unsafe extern "C" fn(u32, *mut *const c_char) -> u32;
+            type ErrorName = unsafe extern "C" fn(c_int, *mut *const c_char) -> u32;
             self.0.get::<ErrorName>(b"cuGetErrorName")?(status, &mut name);
             ensure!(!name.is_null(), "{function} failed with error {status}");
             bail!("{function} failed with {}", CStr::from_ptr(name).to_string_lossy())
