@@ -60,6 +60,15 @@ impl Table {
         Ok(!runs.is_empty())
     }
 
+    /// Fills a table that counts no users yet.
+    fn add_all(&mut self, allocations: &BTreeMap<usize, Pages>) -> Result {
+        // Then any address may be the host's.
+        if self.device.reaches_pageable_memory()? {
+            self.add(Pages { base: 0, size: ENTRIES << PAGE_BITS, home: None })?;
+        }
+        allocations.values().try_for_each(|pages| self.add(*pages))
+    }
+
     fn add(&mut self, pages: Pages) -> Result {
         match self.count(pages, 1)? {
             true => hip::call!(hipStreamSynchronize(self.device.own_stream()?)),
@@ -101,11 +110,7 @@ pub fn remote_pages(device: &'static Device) -> Result<Address> {
         return Ok(table.bytes.raw);
     }
     let mut table = Table { device, bytes: device.zeroed(ENTRIES)?, users: vec![0; ENTRIES] };
-    // Then any address may be the host's.
-    if device.reaches_pageable_memory()? {
-        table.add(Pages { base: 0, size: ENTRIES << PAGE_BITS, home: None })?;
-    }
-    state.allocations.values().try_for_each(|pages| table.add(*pages))?;
+    table.add_all(&state.allocations)?;
     Ok(state.tables.push_mut(table).bytes.raw)
 }
 
@@ -114,7 +119,7 @@ pub fn restore_remote_pages(device: &Device) -> Result {
     let state = &mut *STATE.lock();
     for table in state.tables.iter_mut().filter(|table| table.device.ordinal == device.ordinal) {
         table.users.fill(0);
-        state.allocations.values().try_for_each(|pages| table.add(*pages))?;
+        table.add_all(&state.allocations)?;
     }
     Ok(())
 }
