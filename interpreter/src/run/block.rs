@@ -145,11 +145,7 @@ impl<'l> Block<'l> {
         if self.threads.iter().all(|thread| matches!(thread.status, Status::Exited)) {
             return Ok(Progress::Finished);
         }
-        if !self
-            .threads
-            .iter()
-            .any(|thread| matches!(thread.status, Status::Ready | Status::Resting))
-        {
+        if !self.threads.iter().any(Thread::can_run) {
             return Err(self.deadlock());
         }
         Ok(self.look_for_repetition(before))
@@ -194,10 +190,7 @@ impl<'l> Block<'l> {
     /// Says where the threads of a block that cannot go on are.
     pub fn deadlock(&self) -> Stop {
         let (mut events, mut kind) = (Vec::<Event>::new(), Kind::Deadlock);
-        let spins = self
-            .threads
-            .iter()
-            .any(|thread| matches!(thread.status, Status::Ready | Status::Resting));
+        let spins = self.threads.iter().any(Thread::can_run);
         for (index, thread) in self.threads.iter().enumerate() {
             let mut event = match thread.status {
                 Status::Exited => continue,
@@ -210,9 +203,7 @@ impl<'l> Block<'l> {
                     self.event(index, format!("a wait for lanes {members:#010x}"))
                 }
             };
-            if let (Status::Ready | Status::Resting, Some(poll)) =
-                (&thread.status, thread.last_poll)
-            {
+            if let Some(poll) = thread.last_poll.filter(|_| thread.can_run()) {
                 event.stack[0] = poll;
             }
             if !events

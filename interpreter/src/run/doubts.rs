@@ -102,18 +102,7 @@ impl Context<'_, '_> {
             let start = offset + at;
             // Copies of structures read their padding, so one written byte is enough.
             if written.is_some_and(|written| !written.any(start as u64..(start + size) as u64)) {
-                let (span, thread, address) =
-                    (self.thread.span(), self.thread.index, address + at as u64);
-                found.push((
-                    slot,
-                    Doubt {
-                        span,
-                        thread,
-                        access: Access { size, ..access },
-                        address,
-                        is_computed: false,
-                    },
-                ));
+                found.push((slot, self.doubt_here(Access { size, ..access }, address + at as u64)));
             } else if let Some(stored) =
                 stored.filter(|it| !it.is_empty() && it.contains_key(&(start + size - 1)))
             {
@@ -149,7 +138,7 @@ impl Context<'_, '_> {
         );
     }
 
-    /// For a read that is used at once.
+    /// For a read by the current instruction.
     pub fn doubt_here(&self, access: Access, address: u64) -> Doubt {
         Doubt {
             span: self.thread.span(),

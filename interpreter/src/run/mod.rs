@@ -17,6 +17,8 @@ mod thread;
 mod warp;
 mod worker;
 
+use std::sync::LazyLock;
+
 pub use self::context::Context;
 pub use self::mbarrier::{Arrival, Mbarrier};
 pub use self::system::SystemCall;
@@ -51,6 +53,9 @@ pub struct Launch {
 impl Launch {
     /// A launch with 64 KiB of stack, in the usual order, on all cores.
     pub fn new(grid: [u32; 3], block: [u32; 3], arguments: Vec<u8>) -> Launch {
+        // Counting them reads the files of the process's cgroup.
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
         Launch {
             grid,
             block,
@@ -59,7 +64,7 @@ impl Launch {
             stack_bytes: 1 << 16,
             is_cooperative: false,
             seed: 0,
-            workers: std::thread::available_parallelism().map_or(1, usize::from),
+            workers: *CORES,
             sanitizes: false,
             skew: 0,
         }

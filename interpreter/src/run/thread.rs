@@ -133,6 +133,11 @@ impl<'l> Thread<'l> {
         }
     }
 
+    /// Whether it neither waits nor has exited.
+    pub fn can_run(&self) -> bool {
+        matches!(self.status, Status::Ready | Status::Resting)
+    }
+
     pub fn lane(&self) -> usize {
         self.index as usize % LANES
     }
